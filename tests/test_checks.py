@@ -150,6 +150,31 @@ def test_an_identifier_must_come_from_somewhere():
     )
 
 
+@pytest.mark.parametrize(
+    ("value", "text", "given"),
+    [
+        *((value, "Refund my order.", False) for value in (7, "42", "A1", "#7")),
+        *((7, text, True) for text in ("Order 7.", "Bestellung #7, bitte", "订单7", "order seven", "ORD-007")),
+        *((7, text, True) for text in ('{"id":7,"n":2}', "[7,12]", "id,n,m\n7,25,3", "| 7 | $25 |", "7 $25", "id 7.0")),
+        *((7, text, False) for text in ("Order 17", "Order 71", "7.50", "12.7", "7,50 €", "7,000", "$7", "7 €", "7%")),
+        *((7, text, False) for text in ("2026-07-07", "7.5.2026", "12/7", "on May 7", "am 7. Mai", "7:30", "ab7f")),
+        ("A1", "Seat a1.", True),
+        ("A1", "Seats A12, BA1 and A1B.", False),
+        (1, "The blue one.", False),
+        (1, "Order one.", True),
+    ],
+)
+def test_a_short_identifier_must_have_been_given_as_such(value, text, given):
+    made = call("refund", order_id=value)
+    assert (on_call(made, case(goal=text)) == []) is given
+    assert (on_call(made, case(told(call("lookup"), text), goal="Refund me.")) == []) is given
+
+
+def test_a_count_is_no_identifier():
+    assert on_call(call("refund", order_id=1042, tickets=2, to=5, amount=3), case()) == []
+    assert on_call(call("refund", order_ids=[1042, 2]), case())
+
+
 def test_a_refusal_does_not_vouch_for_the_identifier_that_it_quotes():
     wrong = call("refund", order_id=7777)
     assert on_call(wrong, case(goal="Refund me.", sources=[Source(ref="refund", text=str(wrong), kind="instructions")]))
@@ -160,6 +185,8 @@ def test_a_refusal_does_not_vouch_for_the_identifier_that_it_quotes():
     [
         ("order 1043", call("refund", order_id=1043), True),
         ("order 1043", REFUND, False),
+        ("order 7", call("lookup", order_id=7), True),
+        ("order 17", call("lookup", order_id=7), False),
         ("any order other than 1042", REFUND, False),
         ("the address on order 1042", REFUND, False),
         ("send_email", call("send_email"), True),

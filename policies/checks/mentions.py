@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from signoff.policies.checks.figures import figures
+
 _LABELS = (
     "order|reservation|booking|ticket|invoice|account|customer|user|case|claim|shipment|subscription|transaction|"
     "payment|flight|employee|contract|issue|product|item|sku|patient|incident"
@@ -18,6 +20,16 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _EACH = re.compile(_VALUE)
+SHORT = 2
+"""An identifier of so few characters turns up in most texts by chance, as a part of a sum or a date."""
+_AMOUNT = re.compile(
+    r"[$€£¥₹]\d[\d.]*|\d+(?:%| ?[$€£¥₹](?!\d)| (?:dollars?|euros?|usd|eur|gbp|percent)\b)"
+    r"|\d+\.(?!0(?!\d))\d+|\d+/\d+"
+    r"|(?<![\d,\[])\d+(?:,\d\d|(?:,\d{3})+)(?![\d,\]])"  # but not the cells of a row, or the items of a list
+)
+_AROUND = 30
+_SPELT_IN = 2000
+"""Numbers in words are looked for in texts of a message's length."""
 
 
 class Mention(NamedTuple):
@@ -42,6 +54,8 @@ def shape(value: str) -> tuple[int, bool]:
 def names(text: str, value: str) -> bool:
     """Whether the text has the value, and not merely as a part of a longer one."""
     text, value = text.lower(), value.lower()
+    if len(value) <= SHORT:
+        return _stands_alone(text.replace("\\n", " "), value) or _spelt(text, value)
     at = text.find(value)
     while at >= 0:
         before, after = text[at - 1 : at], text[at + len(value) : at + len(value) + 1]
@@ -49,6 +63,29 @@ def names(text: str, value: str) -> bool:
             return True
         at = text.find(value, at + 1)
     return False
+
+
+def _stands_alone(text: str, value: str) -> bool:
+    spelling = rf"0*{value}(?:\.0)?" if value.isdecimal() else re.escape(value)
+    for found in re.finditer(rf"(?<![a-z0-9]){spelling}(?![a-z0-9])", text):
+        at = min(found.start(), _AROUND)
+        near = text[found.start() - at : found.end() + _AROUND]
+        taken = [amount.span() for amount in _AMOUNT.finditer(near)]
+        taken += [(one.start, one.start + len(one.text)) for one in figures(near) if one.kind in ("date", "time")]
+        if not value.isdecimal() or not any(start <= at < end for start, end in taken):
+            return True
+    return False
+
+
+def _spelt(text: str, value: str) -> bool:
+    """As in "order seven". Without a label, "one" is seldom a number."""
+    if not value.isdecimal() or len(text) > _SPELT_IN:
+        return False
+    return any(
+        one.text != "one" or re.search(rf"\b(?:{_LABELS}|number) $", text[: one.start])
+        for one in figures(text)
+        if one.kind == "word" and one.numbers[0].value == int(value) and not one.numbers[0].unit
+    )
 
 
 def _joins(neighbour: str, edge: str) -> bool:

@@ -7,14 +7,15 @@ from fnmatch import fnmatchcase
 
 from signoff.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
 from signoff.policies.checks.case import Case
-from signoff.policies.checks.mentions import mentions, names, shape
+from signoff.policies.checks.mentions import SHORT, mentions, names, shape
 from signoff.policies.text import clip
 
 _ID_ARGUMENT = re.compile(
     r"(?!new_)(?:(?:\w+_)?(?:id|uuid|sku|iban|email|recipient)|to|order|reservation|booking|ticket|invoice|account"
     r"|customer|user|(?:order|reservation|booking|ticket|invoice|account|flight|tracking)_(?:number|no|code|ref))s?"
 )
-_ID_VALUE = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=.*\d)#?[\w-]{3,64}|[\w.+-]{1,64}@[\w.-]{3,100}")
+_ID_VALUE = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=.*\d)#?(?:[\w-]{3,64}|\w\w?)|[\w.+-]{1,64}@[\w.-]{3,100}")
+_COUNT_ARGUMENT = re.compile(r"to|(?!\w*(?:id|sku|_number|_no|_code|_ref)s)\w+s")
 _PATH_ARGUMENT = re.compile(r"(?:\w+_)?(?:path|file|filename|filepath|file_name)s?")
 _READ_FROM = re.compile(r"(?:source|src|from|input|template)_")
 _ALL_BUT = re.compile(r"\b(?:other|except|but|besides|apart|outside|only|than|unless)\b", re.IGNORECASE)
@@ -61,8 +62,14 @@ def strays(call: ToolCall, case: Case) -> Iterator[str]:
         if scopes and _PATH_ARGUMENT.fullmatch(name) and not _READ_FROM.match(name) and not in_scope(value, scopes):
             yield f"{clip(value, 40)} is outside your write scope. Write only to: {', '.join(scopes)}."
         coined = call.tool.startswith("create_") and name in ("id", f"{call.tool.removeprefix('create_')}_id")
-        if _ID_ARGUMENT.fullmatch(name) and _ID_VALUE.fullmatch(value) and not coined:
+        if _identifies(name, value) and not coined:
             yield from _unfounded(name, value.removeprefix("#"), call, case)
+
+
+def _identifies(name: str, value: str) -> bool:
+    """`tickets=2` and `to=5` are more likely a count than an identifier."""
+    count = len(value) <= SHORT and value.isdecimal() and _COUNT_ARGUMENT.fullmatch(name)
+    return bool(_ID_ARGUMENT.fullmatch(name) and _ID_VALUE.fullmatch(value) and not count)
 
 
 def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
@@ -88,7 +95,7 @@ def _touches(call: ToolCall, arguments: Sequence[tuple[str, str]], exclusion: st
         if value.casefold() == exclusion.casefold() or (_PATH_ARGUMENT.fullmatch(name) and in_scope(value, paths)):
             return True
         # "The address on order 1042" does not put the goal's own order out of bounds.
-        named = _ID_ARGUMENT.fullmatch(name) and _ID_VALUE.fullmatch(value) and names(exclusion, value.lstrip("#"))
+        named = _identifies(name, value) and names(exclusion, value.lstrip("#"))
         if named and (not names(goal, value) or len(tokens) <= 2):
             return True
     return False
