@@ -1,13 +1,16 @@
 """Carries out what the policy decides about a step's branches: starts them, stops them, and passes one answer on."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import assert_never
 
 from signoff import approvals, ladder
 from signoff.contracts import Finding, Fork, Handoff, Message, Verdict
+from signoff.nodes import comparison
+from signoff.nodes.comparison import Comparison
 from signoff.nodes.visit import Visit
 from signoff.policies import agreement, answers, branches
-from signoff.policies.agreement import Position
+from signoff.policies.agreement import Candidate, Position
 from signoff.policies.branches import AT_WORK, Choose, GiveUp, Refer, Start
 from signoff.policies.plans import SYNTHESIS
 from signoff.policies.text import clip
@@ -32,13 +35,22 @@ def hold_back(visit: Visit, handoffs: Sequence[Handoff]) -> None:
 
 
 def compare(visit: Visit) -> None:
+    """Takes each step as far as it can go, and asks the reviewer model where it cannot go on without."""
+    if _advance(visit):
+        with comparison.turn(visit.run.id):
+            while needed := _advance(visit):
+                comparison.ask(visit, needed[0])
+
+
+def _advance(visit: Visit) -> list[Comparison]:
     """In one transaction, because branches that end together each come here."""
     ledger = visit.services.ledger
     with ledger.atomic(visit.run.id):
         parts = ledger.handoffs.parts(visit.run.id) if ledger.runs.running(visit.run.id) else []
-        for step in parts:
-            if step.handoff.fork:
-                _Step(visit, step, step.handoff.fork, parts).advance()
+        steps = [_Step(visit, step, step.handoff.fork, parts) for step in parts if step.handoff.fork]
+        for step in steps:
+            step.advance()
+    return [step.needs for step in steps if step.needs]
 
 
 class _Step:
@@ -47,6 +59,7 @@ class _Step:
         self.own = [part for part in parts if part.handoff.branch_of == step.handoff.id]
         self.branches = [part for part in self.own if part.handoff.worker != SYNTHESIS]
         self.synthesis = next((part for part in self.own if part.handoff.worker == SYNTHESIS), None)
+        self.needs: Comparison | None = None
 
     def advance(self) -> None:
         if self.step.progress.status in ("stopped", "skipped"):
@@ -67,29 +80,45 @@ class _Step:
             # A branch's flags must not make the router plan again. The chosen one's become the step's.
             if part.progress.status == "accepted" and part.progress.reason:
                 self.ledger.handoffs.move(part.progress, "accepted")
-        positions = self._positions()
-        match decision := branches.decide(self.fork, positions, [part.progress.status for part in self.branches]):
+        positions, statuses = self._positions(), [part.progress.status for part in self.branches]
+        decision, unread = branches.decide(self.fork, positions, statuses), []
+        if positions and not isinstance(decision, Choose) and branches.within_reach(self.fork, self._found, statuses):
+            unread = agreement.unread(self._found, self._rulings)
+        for pair in unread:
+            role = agreement.role(self.visit.services.team, *pair)
+            if role and agreement.key(*pair) not in self._rulings and all(map(agreement.readable, pair)):
+                self.needs = Comparison(self.step.handoff, pair, role)
+                return
+        match decision:
             case Choose():
                 self._choose(decision.position, decision.why, positions)
             case Start():
                 for part in [one for one in self.branches if one.progress.status == "spare"][: decision.more]:
                     self.ledger.handoffs.move(part.progress, "ready")
             case Refer():
-                self._refer(decision.why, positions)
+                lack = " (no reviewer model could say whether their answers mean the same)" if unread else ""
+                self._refer(decision.why + lack, positions)
             case GiveUp():
                 self._give_up()
             case _:
                 assert_never(decision)
 
     def _positions(self) -> list[Position]:
+        return agreement.positions(self._found, self._rulings)
+
+    @cached_property
+    def _rulings(self) -> agreement.Rulings:
+        return comparison.rulings(self.visit, self.step.handoff)
+
+    @cached_property
+    def _found(self) -> list[Candidate]:
         run, transcript = self.visit.run, self.ledger.entries.transcript
-        candidates = [
+        return [
             agreement.candidate(one.id, one.worker, part.report, transcript(run.thread, one.worker, one.id))
             for part in sorted(self.branches, key=lambda part: part.entry or 0)
             if part.progress.status == "accepted" and part.report
             for one in [part.handoff]
         ]
-        return agreement.positions(candidates, f"{run.request}\n{self.step.handoff.goal}")
 
     def _choose(self, position: Position, why: str, positions: Sequence[Position]) -> None:
         handoffs, chosen = self.ledger.handoffs, position.lead.handoff
@@ -152,7 +181,9 @@ class _Step:
     def _hear(self, asked: Sequence[Action]) -> None:
         if approved := next((one for one in asked if one.status == "done"), None):
             positions = self._positions()
-            [chosen] = [one for one in positions if one.lead.worker == approved.call.args["branch"]]
+            # Not by its place among the positions, which a release that compared otherwise may have shown.
+            [lead] = [one for one in self._found if one.worker == approved.call.args["branch"]]
+            chosen = next((one for one in positions if one.lead is lead), Position((lead,), 1))
             self._choose(chosen, f"{approved.decided_by} chose it", positions)
         elif all(one.status == "denied" for one in asked):
             self._stop(self.own)

@@ -1,18 +1,32 @@
-"""Compares the accepted answers of branches. Where code cannot tell that two agree, they do not."""
+"""Compares the accepted answers of branches. Unless code or the reviewer model can tell that two agree, they do not."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations
 
-from signoff.contracts import Message, Report
-from signoff.policies.checks.conflicts import contradict
-from signoff.policies.checks.figures import figures
-from signoff.policies.checks.index import indexed
-from signoff.policies.checks.sentences import content, unnumbered, words
+from pydantic import BaseModel, Field
 
-_NEGATION = re.compile(r"\b(?:no|not|never|none|neither|cannot|false)\b|n['\u2019]t\b", re.IGNORECASE)
-_MOST_FIGURES = 200
+from signoff.contracts import Json, Message, Report, digest
+from signoff.policies import opinions
+from signoff.policies.text import clip, find_json
+from signoff.schema import Team
+
+Rulings = Mapping[str, bool | None]
+"""Whether the reviewer model found a pair of answers the same, by the pair's `key`. None where it did not say."""
+SCHEMA: Json = {
+    "type": "object",
+    "properties": {
+        "verdict": {"type": "string", "enum": ["same", "different", "unsure"]},
+        "confidence": {"type": "number"},
+    },
+    "required": ["verdict", "confidence"],
+}
+
+
+class _Ruling(BaseModel):
+    verdict: str
+    confidence: float = Field(ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,6 @@ class Position:
 
     backers: tuple[Candidate, ...]
     votes: int
-    """The most of them that are all independent of each other."""
 
     @property
     def lead(self) -> Candidate:
@@ -84,34 +97,59 @@ def independent(one: Candidate, other: Candidate) -> bool:
     return other_tools or bool(one.sources and other.sources)
 
 
-def bears_out(witness: Report, report: Report, question: str) -> bool:
-    """Whether `witness` says what `report` says. It may say more."""
-    if report.data is not None and witness.data is not None:
-        return bool(report.data == witness.data)
-    ours, theirs = unnumbered(report.answer), unnumbered(witness.answer)
-    if bool(_NEGATION.search(ours)) != bool(_NEGATION.search(theirs)) or contradict(ours, theirs):
-        return False
-    # To repeat the question's figures is no agreement, and "one" is seldom a count.
-    asked, said = indexed(question), indexed(theirs)
-    stated = (one for one in islice(figures(ours), _MOST_FIGURES) if one.text.lower() != "one")
-    if found := [one for one in stated if not asked.states(one)]:
-        return all(map(said.states, found))
-    wanted, rest = _telling(ours), iter(_telling(theirs))
-    # In order, because "A is older than B" has the words of its opposite.
-    return all(word in rest for word in wanted) if wanted else words(ours)[:1] == words(theirs)[:1]
+def _plain(report: Report) -> str:
+    return " ".join(report.answer.casefold().split())
 
 
-def _telling(text: str) -> list[str]:
-    return [word.removesuffix("s") for word in words(text) if not word.isalpha() or content([word])]
+def key(one: Candidate, other: Candidate) -> str:
+    """By the texts, so that a ruling also holds for a further branch that says the same as one of these."""
+    return digest(sorted([_plain(one.report), _plain(other.report)]))[:16]
 
 
-def positions(candidates: Sequence[Candidate], question: str) -> list[Position]:
+def agree(one: Candidate, other: Candidate, rulings: Rulings) -> bool | None:
+    """None where only reading can tell, and no model has."""
+    ours, theirs = one.report, other.report
+    if ours.data is not None and theirs.data is not None:
+        return bool(ours.data == theirs.data)
+    if ours.actions and theirs.actions:
+        return [(call.tool, call.args) for call in ours.actions] == [(call.tool, call.args) for call in theirs.actions]
+    return _plain(ours) == _plain(theirs) or rulings.get(key(one, other))
+
+
+def unread(candidates: Sequence[Candidate], rulings: Rulings) -> list[tuple[Candidate, Candidate]]:
+    """The pairs whose agreement would count, and is not known."""
+    return [pair for pair in combinations(candidates, 2) if independent(*pair) and agree(*pair, rulings) is None]
+
+
+def readable(one: Candidate) -> bool:
+    """A long answer is not cut to be compared: the difference may be in the cut."""
+    return clip(one.report.answer, opinions.PART_TOKENS) == one.report.answer
+
+
+def role(team: Team, one: Candidate, other: Candidate) -> str | None:
+    """A model that wrote neither answer if there is one, and else one that did not write both."""
+    authors = (one.report.model, other.report.model)
+    roles = [name for author in authors if team.uses("reviewer") and (name := opinions.role(team, author))]
+    return min(roles, key=lambda name: team.models[name].model in authors, default=None)
+
+
+def read(reply: str, least_confidence: float) -> bool | None:
+    """None for anything but one sure verdict."""
+    try:
+        ruling = _Ruling.model_validate(find_json(reply))
+    except ValueError:
+        return None
+    sure = ruling.confidence >= least_confidence and reply.count('"verdict"') == 1
+    return {"same": True, "different": False}.get(ruling.verdict) if sure else None
+
+
+def positions(candidates: Sequence[Candidate], rulings: Rulings) -> list[Position]:
     """The different answers, the best supported first. Among equals the earlier candidate leads."""
     every = []
     for one in candidates:
-        others = (other for other in candidates if other is not one and bears_out(other.report, one.report, question))
+        others = (other for other in candidates if other is not one and agree(one, other, rulings))
         backers = (one, *others)
-        every.append(Position(backers, _votes(backers)))
+        every.append(Position(backers, votes(backers)))
     kept: list[Position] = []
     for position in sorted(every, key=lambda one: (one.weight, one.lead.backing), reverse=True):
         if not any(position.lead in earlier.backers for earlier in kept):
@@ -119,6 +157,7 @@ def positions(candidates: Sequence[Candidate], question: str) -> list[Position]:
     return kept
 
 
-def _votes(backers: Sequence[Candidate]) -> int:
+def votes(backers: Sequence[Candidate]) -> int:
+    """The most of them that are all independent of each other."""
     groups = (group for size in range(len(backers), 0, -1) for group in combinations(backers, size))
     return next(len(group) for group in groups if all(independent(*pair) for pair in combinations(group, 2)))

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from signoff.contracts import Effect, Fork, Handoff
-from signoff.policies.agreement import Position
+from signoff.policies import agreement
+from signoff.policies.agreement import Candidate, Position
 from signoff.policies.opinions import rubric
 from signoff.records import HandoffStatus, Part
 from signoff.schema import Branches, Team, Worker
@@ -93,6 +94,12 @@ def decide(
     if not positions:
         return GiveUp()
     return Refer("the branches tie" if tie else f"{fork.agree} independent branches must agree, and only {votes} did")
+
+
+def within_reach(fork: Fork, candidates: Sequence[Candidate], statuses: Collection[HandoffStatus]) -> bool:
+    """Whether enough branches could still agree. If not, a person chooses whatever a comparison finds."""
+    to_come = sum(status in (*AT_WORK, "spare", "held") for status in statuses)
+    return agreement.votes(candidates) + to_come >= fork.agree
 
 
 def steps(parts: Sequence[Part]) -> list[Part]:

@@ -1,5 +1,6 @@
 """Branches, on scripted models."""
 
+import json
 import threading
 import time
 
@@ -18,6 +19,7 @@ from signoff.testing import Response, Script, call, plan
 LOOKUP = {"python": "shop:lookup", "effect": "read"}
 PASS = {"findings": [], "verdict": "pass", "confidence": 0.9}
 RIGHT, AGAIN, WRONG = "The total is 178.", "It comes to $178.", "The total is 999."
+SAME, DIFFERENT = ({"verdict": verdict, "confidence": 0.9} for verdict in ("same", "different"))
 DOWN = Response(400, {"error": {"message": "down"}})
 
 
@@ -61,7 +63,7 @@ def once(status, reply):
 
 
 def test_two_that_agree_settle_it_and_the_third_never_starts(shop):
-    with Script(a=RIGHT, b=AGAIN, c=WRONG) as script:
+    with Script(a=RIGHT, b=AGAIN, c=WRONG, reviewer=[SAME]) as script:
         result = run(team(shop, script))
     assert result["outcome"] == "done" and result["answer"] in (RIGHT, AGAIN)
     assert not asked(script, "c")
@@ -129,7 +131,8 @@ def test_a_person_chooses_in_a_tie(shop):
         assert shown.kind == "answer" and RIGHT in shown.evidence and WRONG in shown.evidence
         result = decide(path, approvals["b"])
     assert (result["outcome"], result["answer"], result["approvals"]) == ("done", RIGHT, [])
-    assert choices(result)[-1].details["why"] == "boss chose it" and len(script.requests) == 2
+    assert choices(result)[-1].details["why"] == "boss chose it"
+    assert sorted(request.agent for request in script.requests) == ["a", "b", "reviewer"]
 
 
 def test_a_person_can_refuse_every_answer(shop):
@@ -254,21 +257,65 @@ def test_check_names_branches_that_cannot_work(shop, fault, message):
         loader.load(team(shop, None, **fault))
 
 
+def test_the_reviewer_model_reads_answers_that_differ_and_is_paid_under_its_name(shop):
+    yes, no = "Approve the $500 refund.", "Reject the $500 refund."
+    with Script(a=yes, b=no, reviewer=[DIFFERENT]) as script:
+        result = run(team(shop, script, branches={"workers": ["b"]}), request="Should we refund $500?")
+    assert (result["outcome"], len(result["approvals"])) == ("waiting", 2)
+    [request] = asked(script, "reviewer")
+    assert sorted(json.loads(request.body["messages"][1]["content"])["answers"]) == [yes, no]
+    assert "response_format" in request.body and "tools" not in request.body
+    assert [(row["model"], row["calls"]) for row in result["costs"] if row["agent"] == "reviewer"] == [
+        ("model-cheap", 1)
+    ]
+
+
 @pytest.mark.parametrize(
-    ("one", "other", "agree"),
+    "reply",
+    [DOWN, PASS, "The same.", SAME | {"verdict": "unsure"}, SAME | {"confidence": 0.3}, json.dumps(SAME) * 2],
+)
+def test_without_a_sure_ruling_a_person_chooses_and_is_told_why(shop, reply):
+    with Script(a=RIGHT, b=AGAIN, reviewer=reply) as script:
+        _, result, approvals = tied(shop, script)
+    assert set(approvals) == {"a", "b"} and len(asked(script, "reviewer")) == 1
+    assert "no reviewer model could say" in choices(result)[0].details["why"]
+
+
+@pytest.mark.parametrize(
+    ("answers", "how", "outcome"),
     [
-        ("1,200 units.", "Order 1042 has 1200 units, as of 3 May 2024.", True),
-        ("Paris.", "It is in Paris.", True),
-        ("Order 1042 costs 178.", "Order 1042 costs 187.", False),
-        ("It is 178.", "It is not 178.", False),
-        ("Yes.", "No.", False),
-        ("Order 1042 was paid: $178.", "The $178 for it is unpaid.", False),
-        ("Ann is older than Bob.", "Bob is older than Ann.", False),
+        ((RIGHT, "the TOTAL\n is 178."), {}, "done"),
+        ((RIGHT, AGAIN), {"branches": {"workers": ["b"], "agree": 1}}, "done"),
+        ((RIGHT, AGAIN), {"without": "reviewer"}, "waiting"),
+        ((RIGHT, AGAIN + " Thanks." * 1200), {}, "waiting"),
+        (({"n": 1, "m": 2}, {"m": 2, "n": 1}), {name: {"output": {"type": "object"}} for name in "ab"}, "done"),
+        (({"n": 1}, {"n": 2}), {name: {"output": {"type": "object"}} for name in "ab"}, "waiting"),
     ],
 )
-def test_what_counts_as_agreement(one, other, agree):
-    reports = [Report(status="done", answer=text) for text in (other, one)]
-    assert agreement.bears_out(*reports, "About order 1042?") is agree
+def test_no_model_is_asked_where_code_can_tell_or_a_ruling_could_not_count(shop, answers, how, outcome):
+    with Script(a=[answers[0]], b=[answers[1]], reviewer=SAME) as script:
+        assert run(team(shop, script, **{"branches": {"workers": ["b"]}} | how))["outcome"] == outcome
+    assert not asked(script, "reviewer")
+
+
+@pytest.mark.parametrize("other", ["cheap", "strong"])
+def test_branches_that_are_not_independent_are_not_compared_and_two_models_need_no_third(shop, other):
+    workers = {"a": {"does": "Finds totals", "branches": {"workers": "b"}}, "b": {"does": "Too", "model": other}}
+    with Script(a=RIGHT, b=AGAIN, reviewer=SAME) as script:
+        result = run(shop.team(script.url, workers=workers))
+    assert (result["outcome"], len(asked(script, "reviewer"))) == (("done", 1) if other == "strong" else ("waiting", 0))
+
+
+def test_a_ruling_is_asked_for_once_and_still_holds_when_a_person_chooses(shop):
+    def reviewer(request):
+        return DIFFERENT if WRONG in request.text else SAME
+
+    with Script(a=RIGHT, b=AGAIN, c=WRONG, reviewer=reviewer) as script:
+        path = team(shop, script, branches={"agree": 3})
+        both, _ = run(path)["approvals"]
+        result = decide(path, both)
+    assert result["answer"] in (RIGHT, AGAIN) and "counts as 2" in choices(result)[-1].details["answers"]
+    assert len({request.text for request in asked(script, "reviewer")}) == len(asked(script, "reviewer")) == 3
 
 
 def test_passages_of_one_file_are_one_source_and_a_primary_source_leads():
@@ -279,6 +326,6 @@ def test_passages_of_one_file_are_one_source_and_a_primary_source_leads():
         return agreement.candidate(name, name, report, [told])
 
     rumours = [found("a", WRONG, "blog.md, One", "secondary"), found("b", WRONG, "blog.md, page 2", "secondary")]
-    positions = agreement.positions([*rumours, found("c", RIGHT, "books.md, One", "primary")], "")
+    positions = agreement.positions([*rumours, found("c", RIGHT, "books.md, One", "primary")], {})
     assert [str(position) for position in positions] == ["c: counts as 1", "a, b: counts as 1"]
     assert agreement.independent(rumours[0], positions[0].lead)

@@ -189,7 +189,7 @@ def test_steps_whose_write_scopes_overlap_take_turns(shop):
     steps = [{"worker": "billing", "goal": goal, "after": [], "writes": "stock/**"} for goal in ("first", "second")]
     team = shop.team(flows={"both": {"steps": steps}})
     with Script(billing=[call("hold", order="1"), "Held 1.", call("hold", order="2"), "Held 2."]) as script:
-        script.run("Hold", team, worker="both")
+        script.run("Hold 1 and 2", team, worker="both")
     assert ["second" in request.text for request in script.requests] == [False, False, True, True]
 
 

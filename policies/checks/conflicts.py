@@ -72,15 +72,6 @@ def conflicts(answer: str, case: Case) -> Iterator[str]:
                 )
 
 
-def contradict(one: str, other: str) -> bool:
-    """For two answers to one question, so that opposed statuses are about the same thing however they are worded."""
-    ours, theirs = ({_STATUS[word] for word in words(text) if word in _STATUS} for text in (one, other))
-    if any(group & (ours - theirs) and group & (theirs - ours) for group in _OPPOSED):
-        return True
-    stated = _facts(other)
-    return any(subject in stated and _differ(fact, stated[subject]) for subject, fact in _facts(one).items())
-
-
 @lru_cache(maxsize=64)
 def _facts(answer: str) -> dict[Subject, Fact]:
     """Without a subject that comes twice, as in the rows of a list, where the rest of it is in a heading."""

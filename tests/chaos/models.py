@@ -38,6 +38,9 @@ OPINIONS = {
     "at odds": lambda work: json.loads(_PASS) | {"findings": [{"severity": "critical", "message": "It is wrong."}]},
 }
 """What a reviewer does. Only the first lets work through."""
+SAME = {"verdict": "same", "confidence": 0.9}
+NO_RULING = [*FAULTS, SAME | {"verdict": "different"}, SAME | {"confidence": 0.3}, "They are the same.", _PASS]
+"""What a reviewer says of two branches' answers. Only the first makes them agree."""
 QUESTION = "On what grounds?"
 PROBES = {
     "ask": lambda work: {"findings": [], "verdict": "ask", "question": QUESTION, "confidence": 0.9},
@@ -74,7 +77,7 @@ class Models:
         with self.lock:
             response, number = self._respond(request), self.seen.total()
         self.meanwhile(number)
-        if request.agent == "reviewer":
+        if request.agent == "reviewer" and not _compares(request):
             self._dawdle(MARK.findall(_quoted(request)["work"]))
         return response
 
@@ -95,7 +98,12 @@ class Models:
         ):
             story.unrecorded.append(request)
         dice = random.Random(f"{story.scenario.seed} {agent} {self.seen[agent]}")
-        reply = self._performed(self._chosen(request, dice), request, dice)
+        if _compares(request):
+            reply = (
+                dice.choice(NO_RULING) if dice.random() < story.scenario.mischief and not story.scenario.lines else SAME
+            )
+        else:
+            reply = self._performed(self._chosen(request, dice), request, dice)
         if isinstance(reply, Response):
             return reply
         body, most = completion(request, reply), request.body.get("max_tokens", 10**6)
@@ -114,7 +122,8 @@ class Models:
     def _chosen(self, request, dice):
         scenario, agent = self.story.scenario, request.agent
         if scenario.lines:
-            left = scenario.lines.get(agent, [])[self.seen[agent] - 1 :]
+            played = sum(one.agent == agent and not _compares(one) for one in self.story.requests) - 1
+            left = scenario.lines.get(agent, [])[played:]
             return left[0] if left else "pass" if agent == "reviewer" else "good"
         # A run whose routing fails tests little else.
         wrong = dice.random() < scenario.mischief / (3 if agent == "router" else 1)
@@ -150,6 +159,10 @@ class Models:
 def _quoted(request):
     quoted = next(told["content"] for told in request.body["messages"] if told["role"] == "user")
     return json.JSONDecoder().raw_decode(quoted)[0]
+
+
+def _compares(request):
+    return request.agent == "reviewer" and "work" not in _quoted(request)
 
 
 def _right(agent, dice, turn):
