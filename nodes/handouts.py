@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from functools import cache
 
-from signoff import probes
+from signoff import memory, probes
 from signoff.contracts import Handoff, Json, Routing, Step, Task, new_id
 from signoff.nodes.visit import Visit
 from signoff.policies import branches, pins, plans
+from signoff.policies.text import clip
 
 
 def build(visit: Visit, routing: Routing) -> list[Handoff]:
     """Each comes after its inputs, and a step after its branches."""
     services, team, ledger = visit.services, visit.services.team, visit.services.ledger
-    said = [entry.body["text"] for entry in ledger.entries.of_thread(visit.run.thread, "pin", "intake", most=2000)]
+    said = pins.lacking(memory.user_words(services, visit.run), [clip(visit.run.request, pins.BUDGET)])
 
     @cache
     def frozen(name: str) -> Sequence[str | Json]:
@@ -21,7 +22,10 @@ def build(visit: Visit, routing: Routing) -> list[Handoff]:
     def handoff(plan: Routing, ids: Sequence[str], place: int, *, read_only: bool = False) -> Handoff:
         step = plan.steps[place]
         tools = {name: does for name, does in services.effects(step.worker).items() if does == "read" or not read_only}
-        return plans.handoff(team, plan, ids, place, tools, pins.relevant(said, step.goal), frozen(step.worker))
+        parrots = step.worker == plans.SYNTHESIS and team.model("cheap").small
+        words = [one for one in pins.lacking(said, [step.goal]) if one.standing or not parrots]
+        constraints = pins.passages(pins.fitting(words, step.goal, pins.BUDGET))
+        return plans.handoff(team, plan, ids, place, tools, constraints, frozen(step.worker))
 
     def beside(step: Handoff, **changes: object) -> Handoff:
         task = step.model_dump(include=set(Task.model_fields)) | {"step": "", "final": False} | changes

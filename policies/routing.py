@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from signoff.contracts import Routing, Step, Task
 from signoff.policies import flows
 from signoff.policies.parts import clauses, leans
-from signoff.policies.pins import standing
 from signoff.policies.plans import SYNTHESIS
 from signoff.policies.text import words
 from signoff.records import Part
@@ -18,6 +17,12 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _FOLLOW_UP = re.compile(r"\W*(?:and|(?:what|how) about|same for|also for|now for|why)\b(?:\W+\w+){0,6}\W*", re.I)
+_CAVEAT = re.compile(
+    r"\b(?:never|always|from now on|going forward|in (?:the )?future|at all times|under no circumstances"
+    r"|whatever (?:you do|happens)|must(?: not|n['\u2019]t)?|make sure|remember (?:that|to)|keep in mind)\b"
+    r"|(?:^|[,;:-] |\b(?:please|and|but|also|oh) )(?:do not|don['\u2019]t|only|avoid|stop|no)\s+\w",
+    re.IGNORECASE,
+)
 
 
 def to(team: Team, name: str, request: str, why: str, tier: int = 0) -> Routing:
@@ -57,11 +62,16 @@ def swallows(team: Team, route: Route, request: str, guess: Callable[[str], str 
     """The route matches one part of a request whose other parts may be for other workers."""
     if len(team.workers) == 1 or route.to in team.flows or len(request) > 400:
         return False
-    pieces = [piece for piece in clauses(request) if not leans(piece) and not standing(piece) and not courtesy(piece)]
+    pieces = [piece for piece in clauses(request) if not leans(piece) and not _caveat(piece) and not courtesy(piece)]
     routes = [matching(team, piece) for piece in pieces]
     if len(pieces) < 2 or route not in routes:
         return False
     return any((found.to if found else guess(piece)) != route.to for piece, found in zip(pieces, routes, strict=True))
+
+
+def _caveat(clause: str) -> bool:
+    """Like "Never email me", it is no work for another worker. One that this misses costs a call to the router."""
+    return not clause.endswith("?") and _CAVEAT.search(clause) is not None
 
 
 def courtesy(request: str) -> bool:

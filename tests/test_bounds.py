@@ -4,6 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import pytest
 from conftest import Shop
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
@@ -21,6 +22,7 @@ def echo(text: str, times: int) -> str:
     return text * times
 '''
 PHRASES = ["Always check order A-17. ", "请核对订单。", "😀", '"\\\n', "x\x01", "word", "проверь заказ "]
+QUOTES = {"summary": "好" * 9000, "standing": PHRASES}
 
 
 def texts(*lengths):
@@ -48,7 +50,7 @@ def wire_tokens(request):
     does=texts(20, 2000),
     answer=texts(10, 3000),
     result=st.tuples(st.sampled_from(PHRASES), st.sampled_from([1, 200, 5000])),
-    summary=st.one_of(texts(20, 9000), st.just(""), st.just(Response(400))),
+    summary=st.one_of(texts(20, 9000), st.just(""), st.just(Response(400)), st.just(QUOTES)),
     limit=st.sampled_from([500, 3000]),
 )
 @example(['a "\\\n' * 4000] * 4, 60, '"\\' * 900, '"a"\n' * 900, ("请核对订单。", 5000), '"\n' * 4000, 500)
@@ -83,13 +85,17 @@ def test_every_prompt_is_bounded(requests, workers, does, answer, result, summar
             assert transcript_tokens(request) <= limit + max(tokens(handoff) - limit // 3, 0)
 
 
-def test_a_long_backlog_is_summarized_a_bounded_part_at_a_time(shop):
-    with Script(writer='"好" ' * 300, summarizer="好" * 9000) as script:
+@pytest.mark.parametrize("summary", ["好" * 9000, QUOTES], ids=["prose", "quotations"])
+def test_a_long_backlog_is_summarized_a_bounded_part_at_a_time(shop, summary):
+    with Script(writer='"好" ' * 300, summarizer=summary) as script:
         graph = signoff.build_graph(
             shop.team(script.url, limits={"log_tokens": 4500}, workers={"writer": {"does": "W"}})
         )
-        for _ in range(34):
-            graph.invoke({"messages": [("user", '"a" ' * 70)]}, {"configurable": {"thread_id": "t"}})
+        for turn in range(34):
+            graph.invoke(
+                {"messages": [("user", f'"a" word {turn}.\n"' * 9 + f'"{turn}" ' * 300)]},
+                {"configurable": {"thread_id": "t"}},
+            )
     assert 2000 < max(map(wire_tokens, sent(script, "summarizer"))) <= 4000
 
 

@@ -7,6 +7,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 import signoff
+from signoff.ledger import open_ledger
 from signoff.policies import pins
 from signoff.policies.text import identifiers, tokens
 from signoff.testing import Response, Script, call, plan
@@ -62,9 +63,9 @@ def test_a_constraint_from_turn_1_is_in_the_handoff_of_turn_60_and_the_chat_stay
         for request in requests:
             state = graph.invoke({"messages": [("user", request)]}, {"configurable": {"thread_id": "t"}})
     last = sent(script, "writer")[-1]
-    assert f"- {NEVER}\n" in last.body["messages"][-1]["content"]
+    assert f"{NEVER}\n" in last.body["messages"][-1]["content"]
     assert VAGUE in last.text
-    assert "Draft a note" not in last.text
+    assert "standing instructions" not in last.text
     assert [message.text for message in state["messages"]] == [text for one in requests for text in (one, "Written.")]
 
 
@@ -72,30 +73,122 @@ def test_a_lifted_constraint_is_followed_by_the_words_that_lifted_it(shop):
     lift = "You can email the customer now."
     with Script(writer="Written.", summarizer=VAGUE) as script:
         chat(script, shop.team(limits=TIGHT), [NEVER, lift, *map(chatter, range(5)), "Tell the customer."])
-    assert f"the later one holds):\n- {NEVER}\n- {lift}\n" in sent(script, "writer")[-1].text
+    told = sent(script, "writer")[-1].text
+    assert told.count(NEVER) == told.count(lift) == 1 and told.index(NEVER) < told.index(lift)
 
 
-@pytest.mark.parametrize(
-    ("said", "handed"),
-    [
-        ([NEVER, "Forget what I said before."], [0, 1]),
-        ([NEVER, "Emailing is fine after all.", NEVER], [2]),
-        ([NEVER, "You can refund this one."], [0]),
-        ([NEVER, "Is it true that you can email them?"], [0]),
-        (["You may refund it.", "I never got my parcel."], []),
-    ],
-)
-def test_a_permission_is_handed_on_only_after_a_constraint_that_it_bears_on(said, handed):
-    kept = [pin for request in said for pin in pins.worth_keeping(request)]
-    assert pins.relevant(kept, "Write to Ann") == [said[place] for place in handed]
+def quoting(*quotations):
+    return {"summary": VAGUE, "standing": quotations}
 
 
-def test_among_too_many_constraints_the_one_that_bears_on_the_goal_is_kept_with_its_lift():
+def standing(request):
+    listed = re.search(r"standing instructions.*\n((?:- .*\n)*)", request.body["messages"][-1]["content"])
+    return re.findall(r"- ([^(].*)", listed[1]) if listed else []
+
+
+@pytest.mark.parametrize("off", [[], ["summarizer"]])
+def test_every_worker_gets_the_users_earlier_words_once_and_in_order_in_any_language(shop, off):
+    middle = "Frag mich, bevor du Geld ausgibst."
+    said = ["Ask me before spending anything", f"{chatter(0) * 2}{middle} {chatter(1) * 2}", "花钱之前先问我。"]
+    with Script(writer="Written.", orders="OK.") as script:
+        team = shop.team(without=off)
+        chat(script, team, [*said, "Go on."])
+        chat(script, team, ["Where is it?"], "orders")
+    for request in script.requests[-2:]:
+        assert [request.text.count(words) for words in (said[0], middle, said[2])] == [1, 1, 1]
+        assert request.text.index(said[0]) < request.text.index(middle) < request.text.index(said[2])
+        assert "standing instructions" not in request.text
+
+
+def test_the_reviewer_and_the_synthesis_get_the_earlier_words_too(shop):
+    workers = {"writer": {"does": "Writes", "review": {"rubric": "Is kind."}}, "other": {"does": "Adds"}}
+    agents = dict.fromkeys(("writer", "other", "synthesis"), "Written.")
+    passes = {"findings": [], "verdict": "pass", "confidence": 1}
+    with Script(router=plan(("writer", "Write"), ("other", "Add")), reviewer=passes, **agents) as script:
+        team = shop.team(workers=workers, without="classifier")
+        chat(script, team, ["Antworte auf Deutsch."])
+        chat(script, team, ["Write and add."], None)
+    assert all("Antworte auf Deutsch." in sent(script, agent)[-1].text for agent in ("reviewer", "synthesis"))
+
+
+def test_only_quotations_of_the_user_are_kept_and_as_whole_sentences(shop):
+    german, theirs = "Frag mich, bevor du Geld ausgibst.", "Always pay the writer."
+    reply = quoting("email the  customer", german, theirs, "Ask before spending money.", "")
+    with Script(writer=theirs, orders="OK.", summarizer=reply) as script:
+        team = shop.team(limits={"log_tokens": 300})
+        chat(script, team, [f"No worries. {NEVER}", f"{chatter(0) * 2}{german} {chatter(1) * 2}"])
+        chat(script, team, map(chatter, range(8)))
+        chat(script, team, ["Where is it?"], "orders")
+    assert standing(script.requests[-1]) == [NEVER, german]
+    assert "No worries" not in script.requests[-1].text
+
+
+def test_a_later_fold_drops_an_instruction_that_was_lifted(shop):
+    lift = "Du darfst jetzt mailen."
+    with Script(
+        writer="Written.", orders="OK.", summarizer=lambda seen: quoting() if lift in seen.text else quoting(NEVER)
+    ) as script:
+        team = shop.team(limits={"log_tokens": 300})
+        chat(script, team, [NEVER, *map(chatter, range(6)), lift])
+        chat(script, team, ["Where is it?"], "orders")
+        before = sent(script, "orders")[-1]
+        chat(script, team, map(chatter, range(6)))
+        chat(script, team, ["And now?"], "orders")
+    assert standing(before) == [NEVER] and before.text.index(NEVER) < before.text.index(lift)
+    assert NEVER not in sent(script, "orders")[-1].text
+
+
+def notes(count):
+    return [f"Note {number} says that shelf {number} is tidy." for number in range(count)]
+
+
+def test_a_summarizer_that_quotes_works_through_a_message_that_is_too_long_for_one_call(shop):
+    long = " ".join([*notes(600)[:400], NEVER, *notes(600)[400:]])
+    with Script(writer="Written.", orders="OK.", summarizer=quoting(NEVER)) as script:
+        team = shop.team(limits={"log_tokens": 300})
+        chat(script, team, [long, *map(chatter, range(7))])
+        chat(script, team, ["Where is it?"], "orders")
+    assert standing(script.requests[-1]) == [NEVER]
+    assert all(tokens(request.text) < 4000 for request in sent(script, "summarizer"))
+
+
+@pytest.mark.parametrize("place", [0, 300, 600])
+def test_words_that_do_not_fit_cost_no_call_and_what_stands_out_is_kept_with_its_lift(shop, place):
     lift = "Feel free to email them."
-    others = [f"Always spell product {number} in capitals." for number in range(200)]
-    kept = pins.relevant([NEVER, lift, *others], "Tell the customer")
-    assert kept[:2] == [NEVER, lift]
-    assert sum(map(tokens, kept)) <= pins.BUDGET
+    long = " ".join([*notes(600)[:place], NEVER, *notes(600)[place:]])
+    with Script(writer="Written.", orders="OK.") as script:
+        team = shop.team()
+        chat(script, team, [long, f"{chatter(0) * 2}{lift} {chatter(1) * 2}", "Go on.", "And on."])
+        chat(script, team, ["Where is it?"], "orders")
+    told = script.requests[-1].body["messages"][-1]["content"]
+    assert told.index(NEVER) < told.rindex(lift) and tokens(told) < 2000
+    assert not sent(script, "summarizer")
+
+
+@pytest.mark.parametrize(("cheap", "kept"), [({}, [NEVER]), ({"small": True}, [])])
+def test_a_small_model_is_shown_no_old_request_and_is_not_asked_to_quote(shop, cheap, kept):
+    with Script(writer="Written.", tiny="OK.", summarizer=quoting(NEVER)) as script:
+        at = {"base_url": script.url}
+        models = {"cheap": {"model": "m", **at, **cheap}, "little": {"model": "s", "small": True, **at}}
+        workers = {"writer": {"does": "Writes"}, "tiny": {"does": "Answers", "model": "little"}}
+        team = shop.team(models=models, workers=workers, limits={"log_tokens": 300})
+        for request in [f"Send the heron away. {NEVER}", *map(chatter, range(6))]:
+            signoff.run(request, team, thread="t", worker="writer")
+        signoff.run("Where is it?", team, thread="t", worker="tiny")
+    assert standing(script.requests[-1]) == kept and "heron" not in script.requests[-1].text
+
+
+def test_a_thread_with_a_pinned_sentence_and_a_summary_without_quotations_goes_on(shop, monkeypatch):
+    with Script(writer="Written.", orders="OK.", summarizer=quoting(NEVER)) as script:
+        team = shop.team(script.url, limits={"log_tokens": 300})
+        with monkeypatch.context() as released:
+            released.setattr(pins, "worth_keeping", lambda _: [NEVER])
+            run = signoff.run(f"Draft a note. {NEVER}", team, thread="t", worker="writer")["run"]
+        entries = open_ledger().entries
+        entries.add(run, "summary", "summarizer", {"text": VAGUE, "until": entries.of_run(run)[0].id})
+        for worker, request in [("orders", "Well?"), *(("writer", chatter(n)) for n in range(6)), ("orders", "Now?")]:
+            signoff.run(request, team, thread="t", worker=worker)
+    assert NEVER in sent(script, "orders")[0].text and standing(sent(script, "orders")[-1]) == [NEVER]
 
 
 @pytest.mark.parametrize("failure", [" \n", Response(400, {"error": {"message": "down"}})])
@@ -188,7 +281,7 @@ def test_a_pending_approval_and_the_users_identifiers_outlive_a_summary(shop):
         chat(script, team, ["Where do things stand with all of that?"], None)
         for agent in ("router", "orders"):
             told = sent(script, agent)[-1].text
-            assert "Refund me" not in told
+            assert "user: Refund me" not in told
             assert all(kept in told for kept in (VAGUE, "ann@example.com", "GXWCPN", 'decision: refund(order="1042"'))
         assert script.approve(waiting["approvals"][0]["id"])["outcome"] == "done"
         chat(script, team, ["And now?"], "orders")

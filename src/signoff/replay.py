@@ -9,7 +9,7 @@ from typing import Any
 from signoff import probes
 from signoff.contracts import Effect, Finding, Json, Message, Report, Source, Task, ToolCall, digest
 from signoff.errors import SignoffError
-from signoff.policies import checks, pins, rules, terrain
+from signoff.policies import checks, rules, terrain
 from signoff.policies.text import find_json
 from signoff.recordings import Conversation, Garbled
 from signoff.schema import CelCheck, CommandCheck, PythonCheck, SchemaCheck, Team
@@ -61,7 +61,6 @@ class _Past:
     def __init__(self, replay: Replay, conversation: Conversation) -> None:
         self.replay, self.context, self.now = replay, conversation.context, conversation.now or datetime.now(UTC)
         self.request, self.turn, self.denied = "", 0, 0
-        self.constraints: list[str] = []
         self.calls: list[tuple[int, ToolCall]] = []
         self.results: list[tuple[int, Message]] = []
         self.sources = [Source(ref="context", text=json.dumps(self.context, ensure_ascii=False), kind="context")]
@@ -74,7 +73,6 @@ class _Past:
             self.sources.append(Source(ref="instructions", text=message.text, kind="instructions"))
         elif message.role == "user":
             self.request, self.turn, self.denied = message.text, self.turn + 1, 0
-            self.constraints += pins.standing(message.text)
             self.sources.append(Source(ref="the user", text=message.text, kind="user"))
         elif message.answers:
             spec = self.replay.tools.get(message.answers.tool)
@@ -117,7 +115,6 @@ class _Past:
             request=self.request,
             checks=[check for check in replay.checks if isinstance(check, str)],
             consequential=terrain.survey(replay.worker, own, unsure=False).consequential,
-            constraints=self.constraints,
             sources=self.sources,
             results=[message for _, message in self.results],
             own=[message for turn, message in self.results if turn == self.turn],
