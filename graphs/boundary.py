@@ -40,6 +40,8 @@ class Order:
     """An idempotency key."""
     wake: str = ""
     """A waiting run to go on with, in place of a new request."""
+    seen: bool = True
+    """False if the chat that the requester is replying to does not show the confirmation that waits."""
     run: str = ""
     """Filled in as soon as the run is known, so that whoever gave the order can cancel it."""
 
@@ -147,4 +149,4 @@ def _submit(work: Callable[..., Any], *args: Any) -> Future[Any]:
 def cancel(services: Services, run_id: str) -> None:
     """Stops a run that is under way. One that waits for a person goes on waiting."""
     if run_id and (run := services.ledger.runs.get(run_id)).status == "running":
-        lifecycle.finish(services, run, CUT_SHORT if out_of_time.is_set() else CANCELLED)
+        lifecycle.finish(services, run, CUT_SHORT if out_of_time.is_set() else CANCELLED, gone=True)

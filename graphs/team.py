@@ -82,9 +82,8 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
     first_job = claim_message(services, state, config)
     try:
-        order.run = order.wake or intake(
-            services, thread, order.caller, request_text(messages), order.worker, key, uploads.attached(messages)
-        )
+        text, files = request_text(messages), uploads.attached(messages)
+        order.run = order.wake or intake(services, thread, order.caller, text, order.worker, key, files, order.seen)
     except Repeated as first:
         if not served:
             raise

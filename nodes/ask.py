@@ -6,24 +6,29 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
-from signoff import approvals, lifecycle
+from signoff import approvals, lifecycle, replies
 from signoff.contracts import Json, digest, new_id
 from signoff.errors import SignoffError
 from signoff.nodes import streaming
 from signoff.nodes.visit import Visit
+from signoff.policies import describing
 from signoff.policies.consent import authority
+from signoff.policies.outcome import paragraphs
 from signoff.policies.rules import outranks
 from signoff.records import Action
 
 
 def waiting(visit: Visit, shown: Sequence[Sequence[str]]) -> AIMessage:
     """What the requester reads meanwhile. Agent Chat UI draws a card only under a message of the assistant's."""
-    run = visit.services.ledger.runs.get(visit.run.id)
-    text = (run.status == "waiting" and run.ending and run.ending.answer) or visit.services.team.escalate.waiting
-    about = {"outcome": "waiting", "run": run.id}
+    ledger, run = visit.services.ledger, visit.run.id
+    result = replies.result(ledger, run)
+    still = ledger.runs.get(run).status == "waiting"
+    text = replies.for_chat(visit.services, result, keyed=True) if still else visit.phrases("needs_approval")
+    about = {"outcome": "waiting", "run": run, "actions": result["actions"]}
     streaming.close(visit, "")
     # The id repeats with the question, so waking a run that still waits adds nothing to the chat.
-    return AIMessage(text, id=f"signoff-{run.id}-{digest([text, shown])[:12]}", response_metadata=about)
+    asked = [text, shown, *(entry.id for entry in ledger.entries.of_run(run, "consent"))]
+    return AIMessage(text, id=f"signoff-{run}-{digest(asked)[:12]}", response_metadata=about)
 
 
 def ask(visit: Visit, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
@@ -52,6 +57,8 @@ def ask(visit: Visit, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
         for (action, question), decision in zip(shown, decisions, strict=True):
             try:
                 _decide(visit, action, question, decision if isinstance(decision, dict) else {})
+            except approvals.NotAllowed as error:
+                problems.append(visit.phrases("not_yours_to_decide") if visit.by_requester else str(error))
             except SignoffError as error:
                 problems.append(str(error))
     elif decisions:
@@ -69,10 +76,10 @@ def _may_approve(visit: Visit, action: Action) -> bool:
 def _description(visit: Visit, action: Action) -> str:
     # The card stays in the thread, which its requester reads, even when an approver's resume has made it.
     if not _may_approve(visit, action) or (visit.caller.keyed and action.level != "confirm"):
-        return visit.services.team.escalate.waiting
-    if action.level == "confirm":  # the reason may quote a rule's condition, which is not a customer's business
-        return "Please confirm this action." if visit.caller.keyed else action.reason
-    return f"{action.reason}\n\n{action.evidence}".strip()
+        return visit.phrases("needs_approval")
+    text = describing.whole(action, visit.phrases) if action.kind == "call" else ""
+    # The reason may quote a rule's condition, which is not a customer's business.
+    return text if action.level == "confirm" else paragraphs(text, action.reason, action.evidence)
 
 
 def _allowed(visit: Visit, action: Action) -> list[str]:

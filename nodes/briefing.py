@@ -12,7 +12,7 @@ from signoff.models.dialects import Completion, Offer, Prompt
 from signoff.nodes.visit import Visit
 from signoff.policies import small, transcript
 from signoff.policies.plans import SYNTHESIS
-from signoff.policies.text import clip, excerpt, tokens
+from signoff.policies.text import clip, excerpt, first, tokens
 from signoff.prompts import render
 from signoff.records import Part
 from signoff.tools.base import Tool
@@ -61,7 +61,7 @@ READ_ARTIFACT = Offer(
 class Briefing:
     def __init__(self, visit: Visit, handoff: Handoff, role: str) -> None:
         services, run = visit.services, visit.run
-        self._handoff = handoff
+        self._handoff, self._language = handoff, visit.phrases.foreign
         self._bounded = services.team.uses("summarizer")
         self._confidence = any("confidence" in rule.when for rule in services.rules)
         self._adopted = handoff.worker in services.loaded.agents
@@ -70,7 +70,8 @@ class Briefing:
         self.tools = {name: tool for name, tool in services.tools(handoff.worker).items() if name in handoff.tools}
         inputs = [services.ledger.handoffs.part(earlier) for earlier in handoff.inputs]
         if handoff.worker == SYNTHESIS:
-            self._system, earlier, shown = render("synthesis"), "", _excerpts(inputs, SYNTHESIS_TOKENS, refer=False)
+            self._system, earlier = render("synthesis", language=self._language), ""
+            shown = _excerpts(inputs, SYNTHESIS_TOKENS, refer=False)
             self._summary, self._history = memory.Summary(), list[Message]()
         else:
             self._system = render(
@@ -80,6 +81,8 @@ class Briefing:
                 instructions=evidence.instructions(services, run, handoff.worker),
                 small=self.small,
                 confidence=self._confidence,
+                confirmed=[name for name in self.tools if services.always_confirms(name)],
+                language=self._language,
                 has_tools=bool(self.tools or not handoff.checks.output),
                 output=handoff.checks.output and json.dumps(handoff.checks.output, ensure_ascii=False),
             )
@@ -152,7 +155,12 @@ class Briefing:
         # The handoff is never cut, and a long one does not crowd out the work on it.
         room = self.budget - min(transcript.size(goal), self.budget // 3) - tokens(summary) - self.budget // 8
         fitted = transcript.fit(everything, self.budget, room, pinned=goal.id)
-        known = transcript.remembered(self._summary.identifiers, fitted.dropped, self.budget // 8 - 20)
+        # The handoff leaves out the user's words that the history had, and this work may have crowded them out since.
+        had, has = ("\n".join(told.text for told in part) for part in (self._history, fitted.kept))
+        lost = [text for text in self._handoff.constraints if text in had and text not in has and not self.small]
+        words = "".join(f"\nThe user said: {text}" for text in first(lost, self.budget // 24)[: self.budget // 120])
+        summary += words
+        known = transcript.remembered(self._summary.identifiers, fitted.dropped, self.budget // 8 - 20 - tokens(words))
         if summary or known or (fitted.kept and fitted.kept[0].role != "user"):
             recap = Message(role="user", text=f"Earlier: {summary}\nIdentifiers seen: {' '.join(known)}")
             return [system, recap, *fitted.kept]
@@ -168,7 +176,7 @@ class Briefing:
             if told.answers and told.answers.tool in self.tools and self.tools[told.answers.tool].effect != "read"
         ]
         texts = [clip(message.text, self.budget // 2 // len(effects or shown)) for message in effects or shown]
-        task = render("answer_small", results=texts, task=self._brief, acted=bool(effects))
+        task = render("answer_small", results=texts, task=self._brief, acted=bool(effects), language=self._language)
         retry = [message for message in said if message.aside][-2:]
         return [Message(role="system", text=self._system), Message(role="user", text=task), *retry]
 

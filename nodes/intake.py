@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from signoff import approvals, lifecycle
+from signoff import lifecycle
 from signoff.contracts import Message, digest
 from signoff.errors import SignoffError
 from signoff.ledger.repeats import Key
 from signoff.ledger.runs import thread_key
-from signoff.policies import consent, pins
+from signoff.nodes import confirmation
+from signoff.policies import pins
 from signoff.policies.text import clean
-from signoff.records import Caller, Ending
+from signoff.records import Caller
 from signoff.services import Services
 
 LONGEST_REQUEST = 100_000
@@ -30,6 +31,7 @@ def intake(
     worker: str = "",
     key: str = "",
     files: Sequence[Message] = (),
+    seen: bool = True,
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
     request = typed = clean(text).strip()
@@ -51,33 +53,16 @@ def intake(
         else None
     )
     services.ledger.repeats.check(once)
-    if confirmed := _confirm(services, thread, caller, request, once):
-        return confirmed
-    run = lifecycle.start(services, thread, caller, request, worker, once)
+    # A reply with files is more than a yes, and only a new run can hand them to a worker.
+    heard = confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
+    if heard and heard.run:
+        run, typed = heard.run, heard.consent.reply
+    else:
+        run = lifecycle.start(services, thread, caller, request, worker, once).id
+        if heard:
+            services.ledger.entries.add(run, "consent", "intake", heard.consent)
     for file in files:
-        services.ledger.entries.add(run.id, "message", "intake", file)
-    for pin in pins.worth_keeping(typed):
-        services.ledger.entries.add(run.id, "pin", "intake", {"text": pin})
-    return run.id
-
-
-def _confirm(services: Services, thread: str, caller: Caller, request: str, key: Key | None) -> str | None:
-    """Only the very next message answers a confirmation. After any other, a later "yes" would be ambiguous."""
-    ledger = services.ledger
-    for run in ledger.runs.of_thread(thread_key(thread, caller.context), most=1):
-        waits = ledger.actions.approvals(run.id) if run.status == "waiting" and run.requester == caller.name else []
-        asked = [approval for approval in waits if approval["level"] == "confirm"]
-        if asked and (answer := consent.reply(request)) is not None:
-            ledger.repeats.bind(key, run.id)
-            requester = caller.model_copy(update={"approver": False})
-            for approval in asked:
-                approvals.decide(services, approval["id"], requester, answer, shown=approval["digest"])
-            lifecycle.resume(services, run.id, caller.name)
-            return run.id
-        for approval in asked:
-            if (action := ledger.actions.get(approval["id"])).status == "waiting":
-                ledger.actions.move(action, "denied", reason="the requester did not confirm it")
-        if asked and len(asked) == len(waits):
-            lapsed = Ending(status="refused", reason="The requester did not confirm.", answer="I did not do that.")
-            lifecycle.finish(services, run, lapsed)
-    return None
+        services.ledger.entries.add(run, "message", "intake", file)
+    for pin in pins.worth_keeping(typed) if typed else ():
+        services.ledger.entries.add(run, "pin", "intake", {"text": pin})
+    return run

@@ -2,8 +2,10 @@
 
 from signoff import approvals, ladder
 from signoff.contracts import Finding, Report, ToolCall, Verdict, new_id
+from signoff.effects import worded
 from signoff.evidence import Evidence
 from signoff.nodes import reviewer
+from signoff.nodes.review_answer import Answer
 from signoff.nodes.visit import Visit
 from signoff.policies import answers, checks, consent, opinions, rules
 from signoff.records import Action, Part
@@ -13,12 +15,14 @@ def review(visit: Visit, part: Part, report: Report) -> None:
     services, run, worker = visit.services, visit.run, part.handoff.worker
     ledger, effects, evidence = services.ledger, services.effects(worker), Evidence(services, run, part.handoff)
     examined = [_examine(visit, part, report, evidence, call) for call in report.actions]
+    words, tools = _words(visit, part, report, evidence), services.tools(worker)
+    wordings = [worded(tools[call.tool], call, run.context, visit.phrases) for call in report.actions]
     # One transaction, so that each action is judged with the totals of those before it.
     with ledger.atomic(run.id):
         if not ledger.runs.running(run.id) or not ledger.handoffs.move(part.progress, "acting"):
             return
         earlier, verdicts = ledger.actions.of_thread(run.thread), []
-        for call, (findings, by, signed) in zip(report.actions, examined, strict=True):
+        for call, (findings, by, signed), wording in zip(report.actions, examined, wordings, strict=True):
             if again := consent.repeated(call, run.id, earlier):
                 findings.append(again)
             verdict = rules.stricter(evidence.judge(call, effects[call.tool], report.confidence), findings, by)
@@ -26,11 +30,23 @@ def review(visit: Visit, part: Part, report: Report) -> None:
                 verdict = opinions.joined(verdict, signed)
             evidence.record(verdict, call)
             action = _action(visit, part, report, evidence, call, verdict)
-            ledger.actions.add(action)
+            said = wording._asdict() | {"words": words if action.level == "confirm" else ""}
+            ledger.actions.add(action.model_copy(update=said))
             verdicts.append(verdict)
             visit.say("review", f"{call.tool}: {action.status}")
         for verdict in verdicts:
             ladder.enforce(ledger, run.id, worker, verdict)
+
+
+def _words(visit: Visit, part: Part, report: Report, evidence: Evidence) -> str:
+    """What the worker said beside its calls. It is reviewed, like a question, only if a confirmation would show it."""
+    if not report.answer or part.handoff.checks.output is not None or part.handoff.branch_of:
+        return ""
+    effects = visit.services.effects(part.handoff.worker)
+    verdicts = (evidence.judge(call, effects[call.tool], report.confidence) for call in report.actions)
+    if not any(found.level == "confirm" for verdict in verdicts for found in verdict.findings):
+        return ""
+    return Answer(visit, part, report.model_copy(update={"status": "needs_input", "actions": ()})).cleared()
 
 
 def _examine(
@@ -58,14 +74,14 @@ def _examine(
 
 
 def _action(visit: Visit, part: Part, report: Report, evidence: Evidence, call: ToolCall, verdict: Verdict) -> Action:
-    worker = part.handoff.worker
+    services, worker = visit.services, part.handoff.worker
     action = Action(
         id=new_id(8),
         run=part.run,
         handoff=part.handoff.id,
         worker=worker,
         call=call,
-        effect=visit.services.effects(worker)[call.tool],
+        effect=services.effects(worker)[call.tool],
         status="denied",
         level="deny" if verdict.decision == "revise" else verdict.decision,
         reason=verdict.reason,
@@ -74,6 +90,9 @@ def _action(visit: Visit, part: Part, report: Report, evidence: Evidence, call: 
     if verdict.decision == "allow":
         return action.model_copy(update={"status": "permitted", "permit": approvals.permit(action, "rules", "allow")})
     if verdict.decision in ("confirm", "pause"):
-        asked = approvals.request(visit.services, verdict)
+        asked = approvals.request(services, verdict)
+        # A worker that was told not to ask has not asked, so no approver takes the requester's place.
+        if verdict.decision == "pause" and services.team.consent == "read" and services.always_confirms(call.tool):
+            asked |= {"level": "confirm", "approver_next": True}
         return action.model_copy(update={"status": "waiting", "evidence": evidence.for_a_person(), **asked})
     return action

@@ -5,9 +5,9 @@ from dataclasses import replace
 from signoff import approvals, ladder, probes
 from signoff.contracts import Finding, Message, Report, Verdict
 from signoff.evidence import Evidence
-from signoff.nodes import reviewer
+from signoff.nodes import reader, reviewer
 from signoff.nodes.visit import Visit
-from signoff.policies import answers, checks, opinions, rules
+from signoff.policies import answers, checks, opinions, reading, rules
 from signoff.policies.checks import grounded
 from signoff.policies.plans import SYNTHESIS
 from signoff.policies.text import find_json
@@ -44,6 +44,8 @@ class Answer:
                 own, facts = answers.own_checks(self._handoff, self.report), self._evidence.about(self.report)
                 found, settled = probes.findings(own, facts, self._team.path.parent)
                 self.findings += found
+            if not answers.refused(self.findings) and not self._progress:
+                self._read()
             still_open = not answers.refused(self.findings) and not settled
             if self._team.isolated and answers.releasable(self.findings):
                 from signoff.nodes import isolated  # only such a team pays for the import
@@ -65,6 +67,15 @@ class Answer:
         if self._team.isolated and verdict.decision == "terminate" and verdict.decision != rules.strictest(signed):
             verdict = verdict.model_copy(update={"decision": "deny"})  # its frozen checks were altered
         return verdict.model_copy(update={"by": by})
+
+    def cleared(self) -> str:
+        """The words beside a proposal, if nothing speaks against them. Otherwise the calls stand alone."""
+        self.check(())
+        verdict = self.judge().model_copy(update={"policy": self.in_force.version})
+        if verdict.decision != "allow" or (self.report.reading and not self.report.reading.sure):
+            return ""
+        self._evidence.record(verdict)
+        return self.report.answer
 
     def escalate(self, why: str) -> None:
         """The budget has run out, and the team wants a person to see the last draft."""
@@ -103,6 +114,24 @@ class Answer:
         if handoff.tools or (handoff.inputs and handoff.step):
             self.report = report.model_copy(update={"claims": grounded.claims(report.answer, self._evidence.sources)})
         return findings + rules.on_answer(self.in_force.rules, self._evidence.about(report))
+
+    def _read(self) -> None:
+        """Has the reader say which effects the draft claims: its worker's, or those of the work that it rests on."""
+        services, run, handoff = self._services, self._visit.run, self._handoff
+        if not (self._team.uses("reader") and self._team.uses("review")):
+            return
+        own = services.tools(handoff.worker)
+        offered = [own[name] for name in handoff.tools if name in own]
+        earlier = services.ledger.handoffs.progress(run.id) if handoff.inputs else []
+        workers = {one.worker for one in earlier if one.id in handoff.inputs}
+        offered += [tool for worker in sorted(workers) for tool in services.tools(worker).values()]
+        tools = {tool.name: tool.description for tool in offered if tool.effect != "read"}
+        actions = services.ledger.actions.of_thread(run.thread) if tools else []
+        if reading.due(tools, [action for action in actions if action.run == run.id]):
+            read = reader.draft(services, run, tools, self.report.answer)
+            read, found = reading.judge(read, self.report.answer, run.id, actions)
+            self.report = self.report.model_copy(update={"reading": read})
+            self.findings += found
 
     def _wants_opinion(self) -> bool:
         if self._progress and self._team.uses("reviewer") and opinions.role(self._team, self.report.model):

@@ -12,7 +12,7 @@ from signoff.errors import Halted
 from signoff.ledger.scopes import Holder
 from signoff.nodes import branches, handouts, planner, review_late
 from signoff.nodes.visit import Visit
-from signoff.policies import outcome, plans
+from signoff.policies import plans
 from signoff.policies.next_step import Act, Ask, Dispatch, Plan, Queue, Review, Stop, Wait, next_step
 from signoff.records import Progress
 
@@ -53,7 +53,7 @@ def router(visit: Visit) -> Goto:
                 sent = {"run": run.id, "forked": any(one.status == "forked" for one in handoffs)}
                 return [Send(ready.worker, sent | {"handoff": ready.id}) for ready in step.handoffs]
             case Ask():
-                lifecycle.release(ledger, run, outcome.waiting(actions, team.escalate.waiting), told=visit.by_requester)
+                lifecycle.wait(visit.services, run, told=visit.by_requester)
                 webhook.waiting(visit.services, run)
                 return _ask(visit)
             case Stop():

@@ -60,7 +60,7 @@ def consult(visit: Visit, question: Question) -> Routing:
     if isinstance(fault, ModelError):
         raise fault
     choices = "\n".join(f"- {team.workers[name].does}" for name in workers)
-    return Routing(tier=4, why="no model gave a plan", question=f"Which of these do you need?\n{choices}")
+    return Routing(tier=4, why="no model gave a plan", question=f"{visit.phrases('which')}\n{choices}")
 
 
 def _doubt(visit: Visit, planned: Routing, question: Question) -> str:
@@ -87,7 +87,14 @@ def _prompt(visit: Visit, role: str, workers: Sequence[str], question: Question,
     system = render("router_small" if small else "router", workers=listed, plans=team.uses("planner"))
     earlier = memory.log(visit.services, visit.run).told(EARLIER // 2 if small else EARLIER)
     request = clip(visit.run.request, REQUEST)
-    brief = render("router_brief", earlier=earlier, request=request, done=_done(question.parts), note=clip(note, 60))
+    brief = render(
+        "router_brief",
+        earlier=earlier,
+        request=request,
+        done=_done(question.parts),
+        note=clip(note, 60),
+        language="" if small else visit.phrases.foreign,
+    )
     messages = [Message(role="system", text=system), Message(role="user", text=brief)]
     return Prompt(messages, schema=plans.reply_schema(workers, small=small))
 

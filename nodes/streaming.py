@@ -42,7 +42,10 @@ def listener(visit: Visit, handoff: Handoff) -> OnText | None:
         # A model without native tools calls them in JSON, and some think aloud in tags.
         if (piece := clean(piece)) and opening not in ("{", "<", "`"):
             visit.show(handoff.worker, piece, first=first)
-            _push(visit, _streams.setdefault(visit.writer, {}).setdefault(visit.run.id, Shown()).add(piece, first))
+            _push(
+                visit,
+                _streams.setdefault(visit.writer, {}).setdefault(visit.run.id, Shown(visit.phrases)).add(piece, first),
+            )
 
     return show
 

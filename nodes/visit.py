@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from langgraph.types import StreamWriter
 
+from signoff.prompts.phrases import Phrases
 from signoff.records import Caller, Run
 from signoff.services import Services
 
@@ -20,6 +21,10 @@ class Visit:
     @property
     def by_requester(self) -> bool:
         return self.caller.name == self.run.requester
+
+    @property
+    def phrases(self) -> Phrases:
+        return self.services.phrases(self.run.context)
 
     def say(self, agent: str, text: str, failed: str = "") -> None:
         """A progress event. Clients see these, so none may hold a draft or quote from one.

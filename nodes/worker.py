@@ -15,7 +15,8 @@ from signoff.models.door import Speaker
 from signoff.nodes import streaming
 from signoff.nodes.briefing import READ_ARTIFACT, Briefing, Said
 from signoff.nodes.visit import Visit
-from signoff.policies import checks, plans, small, transcript
+from signoff.policies import checks, describing, plans, rules, small, transcript
+from signoff.prompts.phrases import ENGLISH
 from signoff.records import Action, Part
 from signoff.tools.base import Invocation
 
@@ -65,7 +66,9 @@ class _Work:
         reply, confidence = Completion(), None
         while True:
             if proposed := self._use(calls, confidence):
-                return Report(status="proposed", actions=proposed, confidence=confidence, model=reply.model)
+                return Report(
+                    status="proposed", answer=reply.text, actions=proposed, confidence=confidence, model=reply.model
+                )
             if self._checkpoint_due():
                 reply = self._think(self.briefing.checkpoint(self.said))
                 return Report(status="progress", answer=reply.text, model=reply.model)
@@ -74,7 +77,9 @@ class _Work:
             if not calls:
                 return _report(reply)
             if missing := self._invented(calls):
-                return Report(status="needs_input", answer=f"To do that I need to know: {missing}.", model=reply.model)
+                return Report(
+                    status="needs_input", answer=self.visit.phrases("need", missing=missing), model=reply.model
+                )
 
     def _cut_off(self) -> bool:
         """An unsupervised agent that was paused or killed has left no record of the tools that it ran."""
@@ -118,7 +123,15 @@ class _Work:
             call for call in calls if self.briefing.small and call.tool in tools and tools[call.tool].effect != "read"
         ]
         known = Evidence(self.services, self.run, self.handoff).sources if acting else []
-        return ", ".join(name.replace("_", " ") for call in acting for name in small.invented(call, known))
+        return ", ".join(self._lacking(call, names) for call in acting if (names := small.invented(call, known)))
+
+    def _lacking(self, call: ToolCall, names: list[str]) -> str:
+        """The names of arguments are English, if they are words at all. In another language, a template shows gaps."""
+        say, describer = self.visit.phrases, self.briefing.tools[call.tool].describe
+        if say.language == ENGLISH or not (template := describer and describer.template(say.language)):
+            return ", ".join(name.replace("_", " ") for name in names)
+        args = {name: value for name, value in call.args.items() if name not in names}
+        return describing.filled(template, call.model_copy(update={"args": args}), say).text
 
     def _use(self, calls: tuple[ToolCall, ...], confidence: float | None) -> tuple[ToolCall, ...]:
         """Answers the calls that the worker may make by itself, and returns the others."""
@@ -180,7 +193,8 @@ class _Work:
             sources = (*result.sources, Source(ref=action.call.tool, text=call))
             self._result(action.call, ToolResult(text=edit + result.text, data=result.data, sources=sources))
         else:
-            text = f"{'Error' if action.status == 'failed' else 'Refused, and not run'}: {action.reason}"
+            reason = rules.discreet(action.reason, self.services.rules)
+            text = f"{'Error' if action.status == 'failed' else 'Refused, and not run'}: {reason}"
             source = Source(ref=action.call.tool, text=f"{action.call} {text}", kind="instructions")
             self._note(Message(role="tool", answers=action.call, text=text, sources=(source,)))
 

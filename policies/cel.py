@@ -92,6 +92,14 @@ def holds(expression: str, fact: Callable[[str], Any], variables: Collection[str
     return value
 
 
+def constant(expression: str) -> bool:
+    """Whether the condition holds whatever the facts are."""
+    try:
+        return holds(expression, lambda _: None, ())
+    except Undecided:
+        return False
+
+
 def _doubles(value: Any) -> Any:
     """With each whole number as a double, where that is exact."""
     if isinstance(value, dict):

@@ -1,26 +1,89 @@
 """Who may decide about an action, and what counts as a decision."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Literal
 
-from signoff.contracts import Finding, Level, ToolCall, digest
-from signoff.records import OPEN, Action, Caller
+from signoff.contracts import Finding, Json, Level, ToolCall, digest
+from signoff.policies import cel
+from signoff.policies.checks.figures import figures
+from signoff.prompts.phrases import Phrases
+from signoff.records import OPEN, Action, Caller, Consent, Taken
+from signoff.schema import Rule
 
-_POLITE = r"(?:\W+(?:please|thanks|thank you))*\W*"
-_YES = r"y|yes|yeah|yep|ok|okay|sure|confirm(?:ed)?|i confirm|approved?|go ahead|do it|proceed|please do|please"
-_NO = r"n|no|nope|cancel(?: it| that)?|stop|deny|reject|don['\u2019]?t(?: do it)?|do not(?: do it)?|never ?mind"
+SAYS: tuple[Taken, ...] = ("yes", "no", "other", "unsure")
+SCHEMA: Json = {"type": "object", "properties": {"says": {"enum": list(SAYS)}}, "required": ["says"]}
+_BETWEEN = r"(?:[\s,!¡;]|\.(?!\.)|\s[-\u2013\u2014]\s)"
+_DETAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|[A-Za-z]*\d(?:[A-Za-z\d]|[.,](?=\d))*|\b[A-Z]{3,}\b")
 
 
-def reply(text: str) -> bool | None:
-    """True for a plain yes and False for a plain no. "Yes, but make it 30" is neither."""
-    for answer, said in ((True, _YES), (False, _NO)):
-        if (
-            len(text) < 80
-            and "?" not in text
-            and re.fullmatch(rf"\W*(?:{said})(?:\W+(?:{said}))*{_POLITE}", text, re.I)
-        ):
-            return answer
+def asked(actions: Iterable[Action]) -> list[Action]:
+    return [action for action in actions if (action.status, action.level) == ("waiting", "confirm")]
+
+
+def plain(text: str, say: Phrases) -> Literal["yes", "no"] | None:
+    """A yes or a no in the catalogue's language or in English, with no other word and no other sign."""
+    said = _folded(text)
+    for spoken in (say, Phrases()) if len(said) < 80 else ():
+        if _only(spoken("plain_yes"), spoken("polite")).fullmatch(said):
+            return "yes"
+        if _only(spoken("plain_no"), spoken("polite")).fullmatch(said):
+            return "no"
     return None
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
+
+
+@lru_cache(maxsize=64)
+def _only(wanted: str, polite: str) -> re.Pattern[str]:
+    one, other = ("|".join(re.escape(_folded(word)) for word in words.split(",")) for words in (wanted, polite))
+    return re.compile(
+        rf"{_BETWEEN}*+(?:(?:{other}){_BETWEEN}++)*(?:{one})(?:{_BETWEEN}++(?:{one}|{other}))*{_BETWEEN}*+"
+    )
+
+
+def novel(text: str, shown: str) -> bool:
+    """Whether the text has a figure or an identifier, in any script, that `shown` lacks."""
+    shown, text = _in_ascii(shown), _in_ascii(text)
+    known = {*map(_form, (*_DETAIL.findall(shown), *re.findall("[A-Za-z]+", shown))), *filter(str.isalpha, shown)}
+    details = _DETAIL.findall(text.lower() if text.isupper() else text)  # or a shout would be a row of codes
+    details += [char for char in text if char.isnumeric() and not char.isdecimal()]
+    spelt = (one for one in figures(text) if one.kind == "word" and one.numbers[0].value > 1)
+    return any(_form(one) not in known for one in (*details, *(f"{one.numbers[0].value:f}" for one in spelt)))
+
+
+def _in_ascii(text: str) -> str:
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", text))
+
+
+def _form(detail: str) -> str:
+    """25, 25.00 and 25,0 are one figure, and so are 1,200 and 1200."""
+    if grouped := re.fullmatch(r"(\d{1,3}(?:([.,])\d{3})(?:\2\d{3})*)(?:[.,](\d{1,2}))?", detail):
+        detail = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    if decimal := re.fullmatch(r"(\d+)[.,](\d+)", detail):
+        detail = f"{decimal[1]}.{decimal[2].rstrip('0')}".rstrip(".")
+    return detail.casefold().lstrip("0")
+
+
+def why_again(heard: Consent, then: Sequence[Action], now: Sequence[Action]) -> str:
+    """The phrase for a confirmation that comes back as it was, after a reply that was not taken."""
+    if heard.taken in ("yes", "no") or {one.digest for one in then} != {one.digest for one in now}:
+        return ""
+    return "confirm_details" if heard.taken == "new_detail" else "confirm_plainly"
+
+
+def always(rules: Sequence[Rule], tool: str, *, before_approvers: bool) -> bool:
+    """Whether the rules ask the requester about every call of the tool that they do not refuse.
+
+    A pause takes a confirmation's place, unless the requester is asked `before_approvers`.
+    """
+    own = [rule for rule in rules if rule.at != "answer" and tool in (rule.tool or [tool])]
+    confirms = any(rule.then == "confirm" and cel.constant(rule.when) for rule in own)
+    return confirms and (before_approvers or all(rule.then != "pause" for rule in own))
 
 
 def authority(caller: Caller, requester: str, owners: Sequence[str] = ()) -> Level | None:

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 
 from signoff.contracts import Routing
+from signoff.policies import consent, describing, receipts
 from signoff.policies.answers import asks
 from signoff.policies.branches import steps
 from signoff.policies.plans import SYNTHESIS
 from signoff.policies.routing import contributions
 from signoff.policies.text import clip
+from signoff.prompts.phrases import Phrases
 from signoff.records import FOR_A_PERSON, Action, Ending, HandoffStatus, Part, Result, RunStatus
 from signoff.schema import Team
 
@@ -17,22 +19,9 @@ _TROUBLE: dict[HandoffStatus, RunStatus] = {
     "rejected": "refused",
     "declined": "refused",
 }
-_SORRY: dict[RunStatus, str] = {
-    "failed": "Something went wrong, and I could not finish this.",
-    "stopped": "I had to stop before this was finished.",
-    "refused": "I could not give an answer that passed our checks.",
-}
+_SORRY: dict[RunStatus, str] = {"failed": "went_wrong", "stopped": "stopped", "refused": "no_answer"}
 RETRACTED = "Review took back the answer of"
 """Starts the reason of a handoff that was rejected after its release."""
-RETRACTION = "An answer of mine did not pass our checks. If you saw it, please disregard it."
-_NO_DECISION = "Nobody approved this in time, so it was not done."
-_EFFECTS = {
-    "done": "This was done",
-    "begun": "This was started, and may or may not have happened",
-    "unknown": "This was started, and may or may not have happened",
-    "undone": "This was undone",
-    "undo_failed": "THIS COULD NOT BE UNDONE",
-}
 
 
 def unclaimed(parts: Sequence[Part]) -> bool:
@@ -48,68 +37,99 @@ def troubled(parts: Sequence[Part]) -> list[Part]:
     return [part for part in work if part.progress.plan == work[-1].progress.plan and part.progress.status in _TROUBLE]
 
 
+def retracted(parts: Sequence[Part]) -> bool:
+    return any(part.handoff.final and part.progress.reason.startswith(RETRACTED) for part in parts)
+
+
 def ending(
-    team: Team, routing: Routing | None, parts: Sequence[Part], actions: Sequence[Action], cause: Ending | None
+    team: Team,
+    say: Phrases,
+    routing: Routing | None,
+    parts: Sequence[Part],
+    actions: Sequence[Action],
+    cause: Ending | None,
 ) -> Ending:
     """`cause` is what ended the run early, if anything did."""
     parts = steps(parts)
     given = contributions(parts)
     shown = [part for part in parts if part.handoff.worker == SYNTHESIS and part.answer] or given
-    texts = [part.answer for part in sorted(shown, key=lambda part: part.progress.status == "asked")]
     workers = tuple(dict.fromkeys(part.handoff.worker for part in given))
     asker = next((part for part in given if part.progress.status == "asked"), None)
-    effects = [action for action in actions if action.effect != "read"]
+    effects = receipts.effects(actions)
     denied = [action for action in effects if action.status == "denied"]
+    refusal = "" if receipts.may_stand(effects) else team.escalate.refused
+    own: list[str] = []
     status: RunStatus
 
     if trouble := troubled(parts):
         cause = cause or Ending(status=_TROUBLE[trouble[0].progress.status], reason=trouble[0].progress.reason)
     if cause:
         status, reason = cause.status, cause.reason
-        missing = [f"Not done: {clip(part.handoff.goal, 40)}" for part in trouble if texts]
-        texts += [
-            *(missing or [cause.answer or (status == "refused" and team.escalate.refused) or _SORRY[status]]),
-            happened(actions),
-        ]
+        own = [say("part_missing", task=clip(part.handoff.goal, 40)) for part in trouble if shown]
+        own = own or [cause.answer or (status == "refused" and refusal) or say(_SORRY[status])]
     elif routing and routing.question:
-        status, reason = "asked", "The request is unclear, so the router asks the user."
-        texts.append(routing.question)
+        status, reason, own = "asked", "The request is unclear, so the router asks the user.", [routing.question]
     elif asker:
         status, reason = "asked", f"{asker.handoff.worker} needs a reply from the user."
     elif denied and not any(action.status == "done" for action in effects):
         status, reason = "refused", f"{denied[-1].call} was not run: {denied[-1].reason}"
-        if team.escalate.refused:
-            refusers = {action.handoff for action in denied}
-            texts = [*(part.answer for part in given if part.handoff.id not in refusers), team.escalate.refused]
-    elif texts:
+        if refusal:
+            shown, own = [part for part in given if all(part.handoff.id != one.handoff for one in denied)], [refusal]
+    elif shown:
         status, reason = "done", f"Answered by {', '.join(workers)}."
     else:
         status, reason = "done", "No worker covers this request."
-        texts = ["Here is what this team does:\n" + "\n".join(f"- {worker.does}" for worker in team.workers.values())]
+        own = ["\n".join([say("offer"), *(f"- {worker.does}" for worker in team.workers.values())])]
 
-    if any(part.handoff.final and part.progress.reason.startswith(RETRACTED) for part in parts):
-        texts.insert(0, RETRACTION)
-    asker = asker or next((part for part in reversed(given) if asks(part.answer)), None)
-    reports = [(part.handoff.worker, part.report) for part in given if part.report]
-    data = [report.data for _, report in reports if report.data is not None]
+    admitted = {one.id for one in denied if refusal in own} | _admitted(shown, effects)
+    if not own and all(part.report and part.report.data is not None for part in shown):
+        told = []  # a program reads this answer
+    elif any(part.report and part.report.reading and not part.report.reading.sure for part in shown):
+        wild = {name for name, worker in team.workers.items() if worker.unsupervised_effects}
+        told = receipts.account(effects, say, complete=all(part.handoff.worker not in wild for part in parts))
+    else:
+        untold = [one for one in effects if cause and one.status == "done"]  # no worker got to tell of them
+        owed = {one.id for one in (*untold, *receipts.owed(effects, admitted))}
+        told = receipts.sentences(effects, say, (one for one in effects if one.id in owed))
+
+    texts = [part.answer for part in sorted(shown, key=lambda part: part.progress.status == "asked")]
+    asker = asker or next((part for part in reversed(given) if _asks(part)), None)
+    reports = [part.report for part in given if part.report]
+    data = [report.data for report in reports if report.data is not None]
     return Ending(
         status=status,
         reason=reason,
-        answer="\n\n".join(filter(None, texts)),
+        answer=paragraphs(say("retraction") if retracted(parts) else "", *texts, *own, *told),
         data=data[0] if len(data) == 1 else data or None,
-        sources=tuple(dict.fromkeys(ref for _, report in reports for claim in report.claims for ref in claim.sources)),
+        sources=tuple(dict.fromkeys(ref for report in reports for claim in report.claims for ref in claim.sources)),
         workers=workers,
-        asker=asker.handoff.id if asker else "",
+        asker=(cause and cause.asker) or (asker.handoff.id if asker else ""),
+        receipts=paragraphs(*told),
     )
 
 
-def happened(actions: Sequence[Action]) -> str:
-    """The effects of a run that no worker got to tell about."""
-    caused = [action for action in actions if action.effect != "read" and action.status in _EFFECTS]
-    return "\n".join(f"{_EFFECTS[action.status]}: {action.call}" for action in caused)
+def _admitted(shown: Sequence[Part], actions: Sequence[Action]) -> set[str]:
+    """The actions of which the reader found that an answer says itself that they did not happen."""
+    return {
+        action.id
+        for part in shown
+        if part.report and part.report.reading
+        for action in actions
+        if action.call.tool in part.report.reading.not_done
+        if part.handoff.worker == SYNTHESIS or action.handoff in (part.handoff.id, *part.handoff.inputs)
+    }
 
 
-def killed(parts: Sequence[Part], actions: Sequence[Action], reason: str) -> Ending:
+def _asks(part: Part) -> bool:
+    return bool(part.report and part.report.reading and part.report.reading.asks) or asks(part.answer)
+
+
+def paragraphs(*texts: str) -> str:
+    """Markdown would run single lines together."""
+    return "\n\n".join(filter(None, texts))
+
+
+def killed(say: Phrases, parts: Sequence[Part], actions: Sequence[Action], reason: str) -> Ending:
     """An `async` answer may have been streamed, and will now never be signed off."""
     unsigned = any(
         part.handoff.final
@@ -117,32 +137,37 @@ def killed(parts: Sequence[Part], actions: Sequence[Action], reason: str) -> End
         and (part.progress.posted or part.progress.reason.startswith(RETRACTED))
         for part in parts
     )
-    texts = [RETRACTION if unsigned else "", happened(actions)]
-    return Ending(status="failed", reason=reason, answer="\n\n".join(filter(None, texts)))
+    answer = paragraphs(say("retraction") if unsigned else "", *receipts.sentences(actions, say))
+    return Ending(status="failed", reason=reason, answer=answer)
 
 
-def expired(parts: Sequence[Part], actions: Sequence[Action], lapsed: Action) -> Ending:
-    texts = [*(part.answer for part in contributions(steps(parts))), happened(actions), lapsed.refusal or _NO_DECISION]
-    reason = f"Nobody decided in time about {lapsed.call}."
-    return Ending(status="refused", reason=reason, answer="\n\n".join(filter(None, texts)))
+def expired(say: Phrases, parts: Sequence[Part], actions: Sequence[Action], lapsed: Action) -> Ending:
+    refusal = "" if receipts.may_stand(actions) else lapsed.refusal
+    told = receipts.sentences(actions, say, (one for one in actions if not (refusal and one.status == "denied")))
+    texts = [*(part.answer for part in contributions(steps(parts))), refusal or say("no_decision"), *told]
+    return Ending(status="refused", reason=f"Nobody decided in time about {lapsed.call}.", answer=paragraphs(*texts))
 
 
-def waiting(actions: Sequence[Action], wording: str = "") -> Ending:
-    """What the user reads while a person decides."""
-    pending = [action for action in actions if action.status in FOR_A_PERSON]
-    confirm = [f"- {action.call}" for action in pending if action.level == "confirm"]
-    texts = [wording] if len(confirm) < len(pending) else []
-    if confirm:
-        texts.append("\n".join(["Shall I do this? Reply yes or no.", *confirm]))
+def waiting(say: Phrases, actions: Sequence[Action], again: str = "") -> Ending:
+    """What the user reads while a person decides. `again` is the phrase that says why they are asked once more."""
+    pending, asked = [action for action in actions if action.status in FOR_A_PERSON], consent.asked(actions)
+    texts = receipts.sentences(actions, say, receipts.owed(actions))
+    texts += [say("needs_approval")] if len(asked) < len(pending) else []
+    if asked:
+        texts += [say(again)] if again else dict.fromkeys(action.words for action in asked)
+        texts.append("\n".join([say("confirm"), *(f"- {describing.whole(action, say)}" for action in asked)]))
     reason = "; ".join(f"{action.call} waits ({action.reason})" for action in pending)
-    return Ending(status="waiting", reason=reason, answer="\n\n".join(texts))
+    return Ending(status="waiting", reason=reason, answer=paragraphs(*texts))
 
 
-def for_chat(result: Result, tools: Collection[str], *, keyed: bool) -> str:
+def for_chat(say: Phrases, result: Result, beside: Sequence[str], tools: Collection[str], *, keyed: bool) -> str:
     """The result as one text, since chat frontends show no metadata. `tools` are the names of the team's."""
-    # The reason may name an endpoint or a limit, which is the operator's business and not a customer's.
+    # The reason may name an endpoint or a limit. Only where there are no keys is the requester the operator too.
     explain = result["outcome"] in ("failed", "stopped") and not keyed
     # As code spans, so that a file's name cannot become a link or a picture. A tool's name tells a reader nothing.
     cited = [" ".join(ref.replace("`", "'").split()) for ref in result["sources"] if ref.split("(")[0] not in tools]
-    sources = "Sources: " + ", ".join(f"`{ref}`" for ref in cited) if cited else ""
-    return "\n\n".join(filter(None, [result["answer"], result["reason"] if explain else "", sources]))
+    sources = say("sources", sources=", ".join(f"`{ref}`" for ref in cited)) if cited else ""
+    # A program may parse an answer that has a schema. It finds the actions beside it.
+    told = beside if result["data"] is None else ()
+    answer = result["answer"] or say("needs_approval" if result["outcome"] == "waiting" else "went_wrong")
+    return paragraphs(answer, *told, result["reason"] if explain else "", sources)

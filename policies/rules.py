@@ -71,6 +71,13 @@ def _findings(rules: Iterable[Rule], facts: Facts) -> list[Finding]:
     return findings
 
 
+def discreet(reason: str, rules: Iterable[Rule]) -> str:
+    """A verdict's reason as a worker is told it. It may repeat that to the user, so no condition is in it."""
+    for rule in rules:
+        reason = reason.replace(f"{rule.name}: {rule.when}", f"{rule.name}: a rule does not allow this")
+    return reason
+
+
 def stricter(verdict: Verdict, findings: Sequence[Finding], by: str = "") -> Verdict:
     """A verdict on a call, with further findings that can only tighten it."""
     every = (*verdict.findings, *findings)

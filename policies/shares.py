@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from signoff.records import Cost
-from signoff.schema import SUPERVISORS, Alerts
+from signoff.schema import SUPERVISORS, Team
 
 
-def alerts(costs: Sequence[Cost], limits: Alerts) -> list[str]:
+def alerts(costs: Sequence[Cost], team: Team) -> list[str]:
+    limits, supervisors = team.alerts, (*SUPERVISORS, team.reader)
     spent: dict[str, float] = defaultdict(float)
     for row in costs:
         if row["usd"] is None:
@@ -17,7 +18,7 @@ def alerts(costs: Sequence[Cost], limits: Alerts) -> list[str]:
     if not total or total < limits.from_usd:
         return []
     shares = [(agent, usd, limits.agent_share) for agent, usd in spent.items()]
-    shares.append(("Supervision", sum(spent.get(agent, 0) for agent in SUPERVISORS), limits.supervision_share))
+    shares.append(("Supervision", sum(spent.get(agent, 0) for agent in supervisors), limits.supervision_share))
     return [
         f"{who} took {usd / total:.0%} of this run's ${total:.4f}, and the alert is set at {most:.0%}."
         for who, usd, most in shares

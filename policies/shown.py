@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from signoff.policies.outcome import RETRACTION
-
-DISREGARD = "(That was a draft. Please disregard it.)"
+from signoff.prompts.phrases import Phrases
 
 
 @dataclass
 class Shown:
+    say: Phrases
     text: str = ""
     """All that the client has been given."""
     draft: str = ""
@@ -16,7 +15,7 @@ class Shown:
 
     def add(self, piece: str, first: bool) -> str:
         """Returns what to append. The `first` piece of an attempt voids the one before."""
-        lead = f"\n\n{DISREGARD}\n\n" if first and self.draft else ""
+        lead = f"\n\n{self.say('draft')}\n\n" if first and self.draft else ""
         self.draft = piece if first else self.draft + piece
         self.text += lead + piece
         return lead + piece
@@ -26,5 +25,5 @@ class Shown:
         if reply.startswith(self.draft):
             return reply.removeprefix(self.draft)
         before, found, after = f"\n\n{reply}\n\n".partition(f"\n\n{self.draft.strip()}\n\n")
-        parts = [before, after] if found else [reply] if RETRACTION in reply else [DISREGARD, reply]
+        parts = [before, after] if found else [reply] if self.say("retraction") in reply else [self.say("draft"), reply]
         return "".join(f"\n\n{part.strip()}" for part in parts if part.strip())

@@ -90,7 +90,8 @@ def test_a_rejection_and_its_reason_reach_the_worker(shop):
     with Script(billing=[call("refund", order="1042", amount=25), "I cannot refund that."]) as script:
         chat = Chat(shop.team(script.url, routes=ROUTES))
         chat.say("Refund 25 on order 1042")
-        assert chat.decide("reject", message="too late") == "I cannot refund that."
+        said = chat.decide("reject", message="too late")
+    assert said == "I cannot refund that.\n\nThis was not done: Refund with order 1042, amount 25"
     assert "too late" in script.requests[-1].text
     assert not shop.effects
 

@@ -17,13 +17,16 @@ from test_langfuse import langfuse  # noqa: F401
 
 from signoff import lifecycle
 from signoff.ledger import history
+from signoff.prompts.phrases import Phrases
 from signoff.records import Caller
 from signoff.server import app, completions
-from signoff.server.chat_turn import AGAIN, NOT_AGAIN, NOT_UNDONE
 from signoff.services import Services
 from signoff.testing import Response, Script, call, plan
 
 ROUTES = [{"match": "(?i)refund", "to": "billing"}, {"match": ".", "to": "writer"}]
+NOT_AGAIN, NOT_UNDONE, AGAIN = (
+    Phrases()(key, action="") for key in ("sent_before", "edit_changes_nothing", "done_twice")
+)
 REFUND = "Refund 25 on order 1042"
 REFUNDED = "I have refunded 25 on order 1042."
 TITLE = f"### Task:\nGenerate a concise title.\n### Chat History:\n<chat_history>\nUSER: {REFUND}\n</chat_history>"
@@ -258,7 +261,7 @@ def test_regenerating_and_editing_repeat_no_effect(serve, shop):
     assert (NOT_AGAIN in again.text, again.usage.total_tokens) == (True, 0)
     assert NOT_UNDONE in served.say(chat[:], "A poem").text
     edited = served.say(chat, f"{REFUND}, please").text
-    assert "This was done: refund" in edited
+    assert "This was done: Refund" in edited
     assert NOT_UNDONE in edited
     assert len(shop.effects) == 1
     assert served.say(chat, f"{REFUND}, please").text == REFUNDED

@@ -306,3 +306,10 @@ def test_a_result_that_was_approved_late_does_not_make_the_summary_skip_turns(sh
 
 def test_identifiers_are_found_in_text_without_spaces():
     assert identifiers("请取消订单AB-1042和GXWCPN谢谢") == ["AB-1042", "GXWCPN"]
+
+
+def test_the_users_words_outlast_the_tool_results_of_a_long_handoff(shop):
+    rule = "Whatever happens with this booking, ask me first before you spend anything on it."
+    with Script(reader=["Noted.", *[call("dump", name="a", lines=500)] * 6, "Read."]) as script:
+        chat(script, shop.team(code=TOOLS, workers=READER), [rule, "Read them all."], "reader")
+    assert all(request.text.count(rule) == 1 for request in script.requests)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from test_ledger import kill, winners
 
-from signoff import api, lifecycle, loader
+from signoff import api, loader, replies
 from signoff.contracts import new_id
 from signoff.ledger import calls
 from signoff.ledger.calls import Usage
@@ -80,7 +80,7 @@ def test_a_dead_process_stays_charged_against_the_day_and_is_not_waited_for(ledg
     one, other = ledgers
     one.calls.reserve(dead := start(one, day={"usd": 0.5}), "writer", "", "m", WORST)
     kill(other)
-    [cost] = lifecycle.result(other, dead.id)["costs"]
+    [cost] = replies.result(other, dead.id)["costs"]
     assert (cost["usd"], cost["output_tokens"], cost["estimated"]) == (0.3, 100, True)
     with pytest.raises(DayFull, match=r"`limits.day.usd`, now 0.5") as full:
         other.calls.reserve(start(other, day={"usd": 0.5}), "writer", "", "m", WORST)

@@ -5,7 +5,7 @@ from chaos import guarantees as must
 from chaos.play import play
 from chaos.story import Scenario
 
-from signoff import api, ladder, lifecycle, memory, probes
+from signoff import api, ladder, lifecycle, memory, probes, replies
 from signoff.contracts import Finding
 from signoff.ledger import actions, calls
 from signoff.models.provider import Provider
@@ -113,7 +113,7 @@ GUARDS = {
         must.effects_had_permits,
         "was stopped",
         alone("billing", refund(200), intervention="terminate"),
-        (api.Runner, "stop", lambda real: lambda self, run, *_, **__: lifecycle.result(self.services.ledger, run)),
+        (api.Runner, "stop", lambda real: lambda self, run, *_, **__: replies.result(self.services.ledger, run)),
     ),
     "a rollback undoes": (
         must.effects_had_permits,

@@ -120,7 +120,7 @@ def test_a_rollback_undoes_first_what_ran_last(shop):
 def test_a_failed_undo_is_said_loudly_does_not_stop_the_others_and_can_be_tried_again(shop):
     with Script(billing=[HOLD, HOLD_NEXT, REFUND]) as script:
         result = bill(shop, script, JAMMED, rules=[{"name": "no", "tool": "refund", "then": "rollback"}])
-    assert 'THIS COULD NOT BE UNDONE: hold(order="1043")' in result["answer"]
+    assert "could not be undone: Hold with order 1043" in result["answer"]
     assert ["UNDO FAILED" in notice and "jammed" in notice for notice in result["notices"]] == [True]
     assert (cli("rollback", result["run"]).exit_code, did(shop)) == (1, [*HELD, "unhold 1042"])
     (shop.folder / "mended").touch()

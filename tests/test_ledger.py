@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from signoff import approvals, lifecycle
+from signoff import approvals, lifecycle, replies
 from signoff.contracts import ToolCall, new_id
 from signoff.errors import SignoffError
 from signoff.ledger import Ledger, heartbeat
@@ -98,7 +98,7 @@ def test_a_killed_run_fails_when_its_lease_expires_and_its_open_call_stays_charg
     lifecycle.recover(ledger)
     assert start(ledger) is None
     kill(ledger)
-    result = lifecycle.result(ledger, run.id)
+    result = replies.result(ledger, run.id)
     assert (result["outcome"], result["costs"][0]["usd"], result["costs"][0]["estimated"]) == ("failed", 0.5, True)
     assert start(ledger)
 
@@ -126,7 +126,7 @@ def test_a_kill_before_the_claim_puts_the_action_where_people_see_it(ledger, wok
     if not woken:
         ledger.runs.release(action.run, Ending(status="waiting", reason="It waits."), told=True)
     kill(ledger)
-    result = lifecycle.result(ledger, action.run)
+    result = replies.result(ledger, action.run)
     assert (result["outcome"], [approval["id"] for approval in result["approvals"]]) == ("waiting", [action.id])
 
 
@@ -142,7 +142,7 @@ def test_a_run_that_waits_for_a_person_outlives_its_lease(ledger):
 def test_an_undo_that_a_kill_cut_off_is_said_loudly(ledger, status):
     action = propose(ledger, start(ledger), status)
     kill(ledger)
-    result = lifecycle.result(ledger, action.run)
+    result = replies.result(ledger, action.run)
     assert result["outcome"] == "failed"
     assert "UNDO FAILED" in result["notices"][0]
 

@@ -92,7 +92,7 @@ def test_only_a_plain_yes_confirms(shop, reply, runs):
     team = shop.team(rules=[{"name": "small", "tool": "refund", "when": "args.amount <= 50", "then": "confirm"}])
     with Script(billing=[REFUND, "Understood.", "Understood."]) as script:
         asked = script.run("Refund 25 on order 1042", team, thread="t", worker="billing")
-        assert 'refund(order="1042", amount=25.0)' in asked["answer"]
+        assert "Refund with order 1042, amount 25" in asked["answer"]
         script.run(reply, team, thread="t", worker="billing")
         script.run("yes", team, thread="t", worker="billing")
     assert len(shop.effects) == runs
@@ -140,7 +140,7 @@ def test_a_thread_is_remembered_for_its_own_user_only(shop):
 def test_rollback_stops_the_worker_and_undoes_its_actions_newest_first(shop):
     team = shop.team(rules=[{"name": "never", "tool": "refund", "then": "rollback"}])
     with Script(billing=[call("hold", order="1") + call("hold", order="2"), REFUND]) as script:
-        result = script.run("Hold both, then refund", team, worker="billing")
+        result = script.run("Hold orders 1 and 2, then refund", team, worker="billing")
     assert result["outcome"] == "stopped"
     assert [f"{done['tool']} {done['order']}" for done in shop.effects] == ["hold 1", "hold 2", "unhold 2", "unhold 1"]
 

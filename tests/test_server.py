@@ -219,7 +219,7 @@ def test_after_a_kill_chats_and_cards_are_back_and_no_effect_is_repeated(server,
     server.up()
 
     assert last(server.decide(waiting, "approve")) == REFUNDED
-    assert last(server.client.runs.join(busy, job["run_id"])).startswith('This was done: hold(order="1042")')
+    assert last(server.client.runs.join(busy, job["run_id"])).startswith("This was done: Hold with order 1042")
     assert [effect["tool"] for effect in store.effects] == ["hold", "refund"]
 
 

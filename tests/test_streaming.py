@@ -15,12 +15,13 @@ from test_completions import Served, user
 from test_late_review import FAIL, PASS, after
 
 import signoff
-from signoff.policies.outcome import RETRACTION
-from signoff.policies.shown import DISREGARD, Shown
+from signoff.policies.shown import Shown
+from signoff.prompts.phrases import Phrases
 from signoff.server.app import build
 from signoff.services import Services
 from signoff.testing import Script
 
+DISREGARD, RETRACTION = Phrases()("draft"), Phrases()("retraction")
 ANSWER = "We are open from Monday to Friday."
 VERDICTS = pytest.mark.parametrize(("opinion", "retractions"), [(PASS, 0), (FAIL, 1)])
 ASKED = {"messages": [user("When are you open?")]}
@@ -46,7 +47,7 @@ def team(shop, script, mode="async"):
     ],
 )
 def test_a_client_that_appends_reads_no_answer_twice_and_no_draft_unmarked(attempts, reply, read):
-    shown = Shown()
+    shown = Shown(Phrases())
     sent = [shown.add(letter, not place) for attempt in attempts for place, letter in enumerate(attempt)]
     assert "".join(sent) + shown.rest(reply) == read
 

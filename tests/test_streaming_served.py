@@ -9,9 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from served import PATIENCE, served
 from test_console_browser import CHROMIUM
 from test_late_review import FAIL, after
-from test_streaming import ANSWER, ASKED, team
+from test_streaming import ANSWER, ASKED, RETRACTION, team
 
-from signoff.policies.outcome import RETRACTION
 from signoff.testing import Script
 
 

@@ -24,6 +24,8 @@ class Case:
     """Those of this handoff."""
     effects: Mapping[str, Effect] = field(default_factory=dict)
     """Every tool of the team."""
+    declared: Sequence[str] = ()
+    """Those whose effect the team has stated. Any other only counts as irreversible."""
     others: Sequence[tuple[str, str]] = ()
     """The worker and the answer of each handoff of this run that has been accepted."""
 

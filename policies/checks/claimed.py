@@ -108,7 +108,7 @@ def _reported(deed: Deed, case: Case) -> bool:
 
 def _could(call: ToolCall, result: str, deed: Deed, case: Case) -> bool:
     """A tool whose name says nothing of what it does could have done whatever no other tool is named for."""
-    if _LOOKS.match(call.tool):
+    if call.tool not in case.declared and _LOOKS.match(call.tool):
         return False
     does = kinds(call.tool)
     named = any(deed.kind in kinds(tool) for tool, effect in case.effects.items() if effect != "read")

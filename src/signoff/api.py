@@ -8,7 +8,7 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
-from signoff import approvals, ladder, lifecycle
+from signoff import approvals, ladder, lifecycle, replies
 from signoff.contracts import Finding, Json, Level, Verdict, new_id
 from signoff.errors import SignoffError
 from signoff.graphs.boundary import Order, cancel, local_caller
@@ -48,7 +48,7 @@ class Runner:
         except BaseException:
             self.cancel(order)
             raise
-        return lifecycle.result(self.services.ledger, order.run)
+        return replies.result(self.services.ledger, order.run)
 
     async def arun(self, request: str, order: Order, thread: str | None = None) -> Result:
         try:
@@ -58,7 +58,7 @@ class Runner:
         except BaseException:
             await asyncio.to_thread(self.cancel, order)
             raise
-        return await asyncio.to_thread(lifecycle.result, self.services.ledger, order.run)
+        return await asyncio.to_thread(replies.result, self.services.ledger, order.run)
 
     def cancel(self, order: Order) -> None:
         cancel(self.services, order.run)
@@ -105,7 +105,7 @@ class Runner:
         if not worker:
             lifecycle.finish(self.services, run, Ending(status="stopped", reason=reason), told=run.status == "running")
         ledger.entries.seal(run_id)
-        result = lifecycle.result(ledger, run_id)
+        result = replies.result(ledger, run_id)
         result["notices"] += [f"Undone: {one.call}" for one in ledger.actions.of_run(run_id) if one.status == "undone"]
         return result
 

@@ -114,7 +114,13 @@ def decide(
             call = effects.complete(tool, action.call.model_copy(update={"args": action.call.args | args}), run.context)
         except (KeyError, ToolError) as error:
             raise SignoffError(f"The edit cannot be used, so the approval still waits: {error}") from None
-        edited = action.model_copy(update={"call": call})
-    changes = {"call": edited.call, "edited": action.edited or edited.digest != action.digest}
+        wording = effects.worded(tool, call, run.context, services.phrases(run.context))
+        edited = action.model_copy(update={"call": call, "words": "", **wording._asdict()})
+    changes = {name: getattr(edited, name) for name in ("call", "text", "unsaid", "words")}
+    changes["edited"] = action.edited or edited.digest != action.digest
+    if action.approver_next and covers == "confirm":
+        deadline = time.time() + services.team.escalate.expires
+        return ledger.actions.move(action, "waiting", level="pause", deadline=deadline, **changes) is not None
+    changes["level"] = "pause" if action.approver_next else action.level
     granted = permit(edited, caller.name, covers)
     return ledger.actions.move(action, "permitted", permit=granted, decided_by=caller.name, **changes) is not None

@@ -178,7 +178,7 @@ class Handoff(Task):
     identifiers: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
-    """What the user has laid down for the whole thread, word for word."""
+    """The user's standing instructions and later words, verbatim, as far as they fit."""
     terrain: Terrain = Terrain()
     role: str = "cheap"
     """The model for its first try."""
@@ -192,10 +192,20 @@ class Handoff(Task):
     """The handoff that this is a branch of, or whose branches it joins. Its answer is never shown as its own."""
 
 
+class Reading(Contract):
+    """What the reader found that a draft says, by the names of tools."""
+
+    done: tuple[str, ...] = ()
+    not_done: tuple[str, ...] = ()
+    asks: bool = False
+    sure: bool = True
+    """False if it was down or unsure, so that code has to say what happened."""
+
+
 class Report(Contract):
     status: Literal["done", "needs_input", "not_mine", "failed", "proposed", "progress", "paused", "halted"]
     answer: str = ""
-    """For `failed` and `halted`, Signoff's own words on what went wrong."""
+    """For `failed` and `halted`, Signoff's own words on what went wrong. For `proposed`, the words beside the calls."""
     summary: str = ""
     data: Any = None
     claims: tuple[Claim, ...] = ()
@@ -204,6 +214,7 @@ class Report(Contract):
     left_open: str = ""
     substituted: str = ""
     model: str = ""
+    reading: Reading | None = None
 
 
 class Verdict(Contract):

@@ -1,20 +1,28 @@
 """Runs tools. An effect gets here only from the `act` node, after its permit is claimed."""
 
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from copy import deepcopy
 from typing import TypeVar
 
 from signoff.contracts import Json, ToolCall, ToolResult
 from signoff.errors import ToolError
+from signoff.policies import describing
+from signoff.policies.describing import Wording
 from signoff.policies.text import clean
+from signoff.prompts.phrases import Phrases
 from signoff.tools.base import Invocation, Tool
+from signoff.tools.python import finished
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Executor = Callable[[Tool, Json, Invocation], ToolResult]
 Undoer = Callable[[Tool, Json, ToolResult], None]
 GRACE = 30
 """Seconds past a tool's time-out after which an effect with no record counts as lost."""
+DESCRIBE_SECONDS = 10
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
@@ -54,3 +62,20 @@ def complete(tool: Tool, call: ToolCall, context: Json) -> ToolCall:
             )
     args = call.args | {name: context[key] for name, key in tool.bind.items()}
     return call.model_copy(update={"args": tool.validate(args)})
+
+
+def worded(tool: Tool, call: ToolCall, context: Json, say: Phrases) -> Wording:
+    """The call in words. A `describe` function that fails must not hold the action up, so plain words stand in."""
+    describer = tool.describe
+    if describer and (template := describer.template(say.language)):
+        return describing.filled(template, call, say, tool.bind)
+    if describer and (function := describer.function):
+        try:
+            seconds = min(tool.timeout, DESCRIBE_SECONDS)
+            text = within(seconds, lambda: finished(function(deepcopy(call.args), dict(context), say.language)))
+            if not isinstance(text, str) or not text.strip():
+                raise TypeError("it returned no text")
+            return describing.written(clean(text), call, {*describer.takes, *tool.bind})
+        except Exception as error:
+            log.warning("The `describe` function of %s failed (%s).", tool.name, type(error).__name__)
+    return describing.plain(call, say, tool.bind)

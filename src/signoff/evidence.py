@@ -57,6 +57,9 @@ class Evidence:
         unseen: dict[str, Effect] = {
             told.answers.tool: "irreversible" for worker, told in self._results if told.answers and worker in wild
         }
+        declared = {
+            name: effect for worker in services.team.workers for name, effect in services.effects(worker).items()
+        }
         return Case(
             task=handoff,
             request=self._run.request,
@@ -66,8 +69,8 @@ class Evidence:
             sources=self.sources,
             results=[message for _, message in self._results],
             own=self._own,
-            effects=unseen
-            | {name: effect for worker in services.team.workers for name, effect in services.effects(worker).items()},
+            effects=unseen | declared,
+            declared=tuple(declared),
             others=others,
         )
 
@@ -82,7 +85,9 @@ class Evidence:
         for turn in self._ledger.runs.of_thread(run.thread, most=50):
             found.append(Source(ref="the user", text=turn.request, kind="user"))
             if turn.ending and turn.ending.workers:
-                found.append(Source(ref="an earlier answer", text=turn.ending.answer, kind="report"))
+                said = turn.ending.answer.removesuffix(turn.ending.receipts)
+                found.append(Source(ref="an earlier answer", text=said, kind="report"))
+        found += [Source(ref="the user", text=reply, kind="user") for _, reply in self._replies]
         found = [Source(ref="the user", text=pin, kind="user") for pin in handoff.constraints] + found
         found.append(
             Source(ref="instructions", text=instructions(self._services, run, handoff.worker), kind="instructions")
@@ -104,6 +109,13 @@ class Evidence:
         return self._ledger.handoffs.part(part.handoff.inputs[-1]) if adopted else part
 
     @cached_property
+    def _replies(self) -> list[tuple[str, str]]:
+        """What the user said with a yes or a no that the reader took, each with its run."""
+        read = self._services.team.consent == "read"
+        heard = self._ledger.entries.of_thread(self._run.thread, "consent", "intake", most=50) if read else []
+        return [(one.run, one.body["reply"]) for one in heard if "reply" in one.body and one.body["taken"] != "unsure"]
+
+    @cached_property
     def _results(self) -> list[tuple[str, Message]]:
         return self._ledger.entries.tool_results(self._run.thread, RECENT)
 
@@ -116,7 +128,6 @@ class Evidence:
         given |= {
             "worker": self._handoff.worker,
             "context": run.context,
-            "message": run.request,
             "now": datetime.now(UTC),
         }
 
@@ -124,6 +135,8 @@ class Evidence:
         def fact(name: str) -> Any:
             if name == "results":
                 return rules.results(told for _, told in self._results)
+            if name == "message":
+                return "\n".join([run.request, *(reply for of, reply in self._replies if of == run.id)])
             return self._totals(call) if name == "totals" else self._measures(call) if name == "run" else given[name]
 
         return fact

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from signoff import ladder, webhook
+from signoff import ladder, replies, webhook
 from signoff.contracts import Routing
 from signoff.errors import Busy
 from signoff.ledger import Ledger, runs
 from signoff.ledger.repeats import Key
-from signoff.policies import outcome, shares
-from signoff.records import FOR_A_PERSON, OPEN, Action, Caller, Ending, Result, Run
+from signoff.policies import consent, outcome, receipts, shares
+from signoff.records import FOR_A_PERSON, OPEN, Action, Caller, Consent, Ending, Result, Run
 from signoff.services import Services
 
 T = TypeVar("T")
@@ -21,12 +21,12 @@ UNSTARTED = "It was permitted, and its process stopped before starting it. Appro
 def start(
     services: Services, thread: str, caller: Caller, request: str, worker: str = "", key: Key | None = None
 ) -> Run:
-    team, ledger = services.team, services.ledger
+    team, ledger, say = services.team, services.ledger, services.phrases(caller.context)
 
     def take() -> Run | None:
         with ledger.atomic(runs.thread_key(thread, caller.context)):
             ledger.repeats.check(key)
-            if run := ledger.runs.start(thread, caller, request, str(team.path), team.limits, worker):
+            if run := ledger.runs.start(thread, caller, request, str(team.path), team.limits, worker, say):
                 ledger.repeats.bind(key, run.id)
             return run
 
@@ -36,7 +36,7 @@ def start(
 def await_result(services: Services, run: str) -> Result:
     """The result of a run that somebody else may still be working on."""
     _when_free(services, lambda: not services.ledger.runs.running(run), services.team.limits.seconds)
-    return result(services.ledger, run)
+    return replies.result(services.ledger, run)
 
 
 def await_thread(services: Services, thread: str) -> None:
@@ -70,8 +70,11 @@ def _when_free(services: Services, take: Callable[[], T | None], patience: float
         time.sleep(0.05)
 
 
-def finish(services: Services, run: Run, cause: Ending | None = None, *, told: bool = True) -> None:
-    """Ends a run with what was signed off so far. What still waits for its turn or for a person will not run."""
+def finish(services: Services, run: Run, cause: Ending | None = None, *, told: bool = True, gone: bool = False) -> None:
+    """Ends a run with what was signed off so far. What still waits for its turn or for a person will not run.
+
+    A requester who is `gone` hears of the ending later only if it corrects what they may believe.
+    """
     ledger = services.ledger
     if cause:
         ladder.retract_unjudged(services, run.id)
@@ -82,28 +85,41 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
         for action in ledger.actions.of_run(run.id):
             if action.status == "to_undo":
                 ladder.not_undone(ledger, action, "it was cut off")
-        actions = ledger.actions.of_run(run.id)
-        ending = outcome.ending(services.team, routing, ledger.handoffs.parts(run.id), actions, cause)
-        for action in actions:
-            if action.status in ("waiting", "permitted"):
+            elif action.status in ("waiting", "permitted"):
                 ledger.actions.move(action, "denied", reason="the run ended first", decided_by="")
             elif action.status == "begun":
                 ledger.actions.move(action, "unknown", reason=LOST, level="pause")
+        parts, actions = ledger.handoffs.parts(run.id), ledger.actions.of_run(run.id)
+        ending = outcome.ending(services.team, services.phrases(run.context), routing, parts, actions, cause)
+        if gone and (outcome.retracted(parts) or receipts.amiss(actions)):
+            told = False
         ledger.calls.abandon(run.id)
-        for alert in shares.alerts(ledger.calls.costs(run=run.id), services.team.alerts):
+        for alert in shares.alerts(ledger.calls.costs(run=run.id), services.team):
             ledger.entries.alert(run.id, "reply", alert)
         release(ledger, run, ending, told=told)
         webhook.ended(services, run, ending)
 
 
+def wait(services: Services, run: Run, *, told: bool = True) -> None:
+    """Lets go of the thread until a person decides."""
+    ledger = services.ledger
+    actions, again = ledger.actions.of_run(run.id), ""
+    if (asked := consent.asked(actions)) and (heard := ledger.entries.latest(run.id, "consent")):
+        again = consent.why_again(Consent(**heard), [*map(ledger.actions.get, heard["actions"])], asked)
+    release(ledger, run, outcome.waiting(services.phrases(run.context), actions, again), told=told)
+
+
 def release(ledger: Ledger, run: Run, ending: Ending, *, told: bool = True) -> None:
-    """The results of approvals that were decided elsewhere open the reply."""
+    """What was decided or undone elsewhere opens the reply. An answer that a program reads leaves it for the next."""
     with ledger.atomic(run.id):
-        earlier = [other for other in ledger.runs.tell(run.thread) if other.id != run.id] if told else []
-        news = [other.ending.answer for other in earlier if other.ending]
-        ledger.runs.release(
-            run.id, ending.model_copy(update={"answer": "\n\n".join([*news, ending.answer])}), told=told
-        )
+        earlier = replies.news(ledger, run.thread, but=run.id) if told and ending.data is None else {}
+        opened = {"answer": outcome.paragraphs(*earlier.values(), ending.answer), "opens_with": tuple(earlier)}
+        _let_go(ledger, run.id, ending.model_copy(update=opened), told=told)
+
+
+def _let_go(ledger: Ledger, run: str, ending: Ending, *, told: bool) -> None:
+    statuses = {action.id: action.status for action in receipts.effects(ledger.actions.of_run(run))}
+    ledger.runs.release(run, ending.model_copy(update={"statuses": statuses}), told=told)
 
 
 def sweep(services: Services) -> None:
@@ -143,12 +159,12 @@ def _recover(ledger: Ledger, run: str) -> None:
         elif handoff.posted:
             ledger.handoffs.move(handoff, "accepted", deadline=time.time())  # its verdict is overdue
     reason = "The process that ran it stopped before it ended."
-    actions = ledger.actions.of_run(run)
+    actions, say = ledger.actions.of_run(run), ledger.runs.phrases(run)
     if any(action.status in FOR_A_PERSON for action in actions):
-        ending = Ending(status="waiting", reason=f"{reason} {outcome.waiting(actions).reason}")
+        ending = Ending(status="waiting", reason=f"{reason} {outcome.waiting(say, actions).reason}")
     else:
-        ending = outcome.killed(ledger.handoffs.parts(run), actions, reason)
-    ledger.runs.release(run, ending, told=not ending.answer)
+        ending = outcome.killed(say, ledger.handoffs.parts(run), actions, reason)
+    _let_go(ledger, run, ending, told=not ending.answer)
 
 
 def _expire(ledger: Ledger, action: Action) -> None:
@@ -156,21 +172,5 @@ def _expire(ledger: Ledger, action: Action) -> None:
     ledger.actions.move(action, "denied", reason="nobody decided in time")
     actions = ledger.actions.of_run(action.run)
     if ledger.runs.get(action.run).status == "waiting" and not any(other.status in OPEN for other in actions):
-        ledger.runs.release(action.run, outcome.expired(ledger.handoffs.parts(action.run), actions, action), told=False)
-
-
-def result(ledger: Ledger, run_id: str) -> Result:
-    run = ledger.runs.get(run_id)
-    ending = run.ending or Ending(status="running", reason="It is still running.")
-    return Result(
-        outcome="waiting" if run.status in ("running", "asked") else run.status,
-        answer=ending.answer,
-        data=ending.data,
-        reason=ending.reason,
-        thread=run.thread_name,
-        run=run.id,
-        costs=ledger.calls.costs(run=run.id),
-        sources=list(ending.sources),
-        approvals=[{**approval, "evidence": ""} for approval in ledger.actions.approvals(run.id)],
-        notices=ledger.entries.alerts(run.id),
-    )
+        ending = outcome.expired(ledger.runs.phrases(action.run), ledger.handoffs.parts(action.run), actions, action)
+        _let_go(ledger, action.run, ending, told=False)

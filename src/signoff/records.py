@@ -47,6 +47,16 @@ ActionStatus = Literal[
 ]
 OPEN: tuple[ActionStatus, ...] = ("waiting", "permitted", "begun", "unknown")
 FOR_A_PERSON: tuple[ActionStatus, ...] = ("waiting", "unknown")
+ReceiptStatus = Literal["done", "waiting", "refused", "failed", "unknown", "undone"]
+
+Taken = Literal[
+    "yes",
+    "no",
+    "unsure",  # the reader was down or could not tell, so the user is asked again
+    "other",
+    "new_detail",  # it holds a figure or an identifier that was not shown
+    "not_plain",  # it is no plain yes or no, and no reader may say what it is
+]
 
 
 class Caller(Contract):
@@ -69,6 +79,21 @@ class Ending(Contract):
     """Whose answers it holds."""
     asker: str = ""
     """The handoff that asked the user something, and gets the reply."""
+    receipts: str = ""
+    """The end of the answer that code wrote about actions. It quotes refused calls, and so vouches for nothing."""
+    opens_with: tuple[str, ...] = ()
+    """The earlier runs whose news the answer begins with."""
+    statuses: dict[str, ActionStatus] = {}
+    """Where each action stood at the end, so that a later change can be told."""
+
+
+class Consent(Contract):
+    """How a reply to a confirmation was taken. It is in the run that went on, or else in the one that it began."""
+
+    taken: Taken
+    actions: tuple[str, ...]
+    reply: str = ""
+    """Its words, where they are more than a plain yes or no and are not a run's request."""
 
 
 class Run(Contract):
@@ -152,6 +177,14 @@ class Action(Contract):
     permit: Permit | None = None
     deadline: float = 0
     confidence: float | None = None
+    text: str = ""
+    """The call in words, in the requester's language."""
+    unsaid: tuple[str, ...] = ()
+    """The arguments that `text` does not show whole."""
+    words: str = ""
+    """What the worker said beside it, if that passed review."""
+    approver_next: bool = False
+    """The requester's confirmation is not enough: it then waits for an approver."""
 
     @property
     def options(self) -> list[str]:
@@ -203,6 +236,8 @@ class Approval(TypedDict):
     """The tool, or else `release_answer`, `let_worker_go_on` or `resume_run`."""
     args: Json
     """Exactly what the tool would get."""
+    text: str
+    """The call in words, with every argument. Empty for what is no tool call."""
     reason: str
     """Why it waits."""
     level: Level
@@ -219,6 +254,17 @@ class Approval(TypedDict):
     """Whose decision it is. Empty for any approver."""
     expires: float | None
     """When it counts as refused, in seconds since 1970."""
+
+
+class Receipt(TypedDict):
+    tool: str
+    """The tool's name."""
+    args: Json
+    """Exactly what the tool got, or would have got."""
+    text: str
+    """The action in words, from the tool's `describe`, in the requester's language."""
+    status: ReceiptStatus
+    """As the ledger has it now. `unknown` means that it began, and nobody knows yet how it ended."""
 
 
 class Result(TypedDict):
@@ -238,6 +284,8 @@ class Result(TypedDict):
     """A row for each agent and model."""
     sources: list[str]
     """What the answer rests on."""
+    actions: list[Receipt]
+    """A row for each action of the run. Look-ups are not among them."""
     approvals: list[Approval]
     """What waits for a person."""
     notices: list[str]

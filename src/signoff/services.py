@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signoff import loader, tracing
-from signoff.contracts import Effect
+from signoff.contracts import Effect, Json
 from signoff.effects import Executor, Undoer, execute, undo
 from signoff.ledger import Ledger, open_ledger
 from signoff.models.door import Door
-from signoff.policies import rules
+from signoff.policies import consent, rules
+from signoff.prompts.phrases import Phrases
 from signoff.schema import Rule, Team
 from signoff.tools.base import Tool
 
@@ -65,6 +66,12 @@ class Services:
     @property
     def policy(self) -> str:
         return self.in_force().version
+
+    def always_confirms(self, tool: str) -> bool:
+        return consent.always(self.rules, tool, before_approvers=self.team.consent == "read")
+
+    def phrases(self, context: Json) -> Phrases:
+        return self.team.speaking(context.get("language"))
 
     def effects(self, worker: str) -> dict[str, Effect]:
         return {name: tool.effect for name, tool in self.tools(worker).items()}

@@ -96,7 +96,7 @@ def _tell(kind: str, stored: str | None) -> _Told:
 
 
 def _request(body: Json) -> _Told:
-    rest = {name: value for name, value in body.items() if name not in ("requester", "limits")}
+    rest = {name: value for name, value in body.items() if name not in ("requester", "limits", "phrases")}
     return _Told(f"Asked by {body['requester']}", rest, more={"limits": body.get("limits")})
 
 
@@ -162,6 +162,9 @@ def _report(body: Json) -> _Told:
         "left open": report.left_open,
         "substituted": report.substituted,
     }
+    if read := report.reading:
+        details |= {"read as done": ", ".join(read.done), "read as not done": ", ".join(read.not_done)}
+        details["reader"] = "" if read.sure else "not sure, so code says what happened"
     tone: Tone = "bad" if report.status in ("failed", "halted") else "plain"
     return _Told(_DRAFTS.get(report.status, report.status.capitalize()), details, tone)
 
@@ -177,7 +180,7 @@ def _review(body: Json) -> _Told:
     except (LookupError, TypeError, ValueError, AttributeError):
         return _Told("The reviewer model gave no readable verdict", {"reply": body["reply"]}, "warning", more=body)
     details = {"findings": faults, "justification": said.get("justification")}
-    return _Told(title, details, "plain" if said["verdict"] == "pass" else "warning", more=body)
+    return _Told(title, details, "plain" if said["verdict"] in ("pass", "same") else "warning", more=body)
 
 
 def _signature(body: Json) -> _Told:
@@ -251,9 +254,18 @@ def _status(body: Json) -> _Told:
     return _Told(f"Outcome: {ending.status}", details, _TONES.get(ending.status, "plain"))
 
 
+_TAKEN = {
+    "yes": "taken as a yes",
+    "no": "taken as a no",
+    "unsure": "the reader was down or unsure",
+    "other": "the reader found neither a yes nor a no",
+    "new_detail": "it names a figure or an identifier that was not shown",
+    "not_plain": "no plain yes or no",
+}
 _TELLERS: dict[str, Callable[[Json], _Told]] = {
     "request": _request,
-    "pin": lambda body: _Told("Pinned for the thread", body),
+    "pin": lambda body: _Told("Kept word for word", dict(body), transcript=True),
+    "consent": lambda body: _Told(f"Reply to a confirmation: {_TAKEN[body['taken']]}", {"reply": body.get("reply")}),
     "route": _route,
     "handoff": _handoff,
     "message": _message,
@@ -267,7 +279,9 @@ _TELLERS: dict[str, Callable[[Json], _Told]] = {
     "choice": _choice,
     "action": _action,
     "result": lambda body: _Told("The tool returned", {"result": body["text"]}),
-    "summary": lambda body: _Told("Summarized older turns", {"text": body.get("text")}),
+    "summary": lambda body: _Told(
+        "Summarized older turns", {"text": body.get("text"), "standing": "\n".join(body.get("standing", ()))}
+    ),
     "alert": lambda body: _Told("Alert", dict(body), "warning"),
     "notice": lambda body: _Told(f"Webhook event queued: {body['event']}", {}),
     "status": _status,

@@ -14,7 +14,7 @@ from unittest import mock
 from chaos import parts, team
 from chaos.models import Models
 from chaos.story import MARK, Consent, Story
-from signoff import api, approvals, effects, ladder, lifecycle
+from signoff import api, approvals, effects, ladder, lifecycle, replies
 from signoff.errors import SignoffError
 from signoff.ledger import Ledger
 from signoff.models import door
@@ -166,7 +166,7 @@ class Play:
             try:
                 return runner.decide(approval["id"], caller, approve, shown=approval["digest"], args=args)
             except approvals.NotAllowed:
-                return lifecycle.result(self.ledger, approval["run"])
+                return replies.result(self.ledger, approval["run"])
 
         return decide
 

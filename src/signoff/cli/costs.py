@@ -1,5 +1,6 @@
 """`signoff costs`: what each agent has spent."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -17,13 +18,13 @@ def costs(
     from signoff.cli import results
     from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
-    from signoff.schema import SUPERVISORS
 
     start = moment(since) if since else 0
     with opened(as_json) as screen:
         ledger = open_ledger()
-        rows = ledger.calls.costs(run=ledger.runs.get(run).id if run else None, thread=thread, since=start)
-        whole, part = results.total(rows), results.total([row for row in rows if row["agent"] in SUPERVISORS])
+        spent = partial(ledger.calls.costs, run=ledger.runs.get(run).id if run else None, thread=thread, since=start)
+        rows = spent()
+        whole, part = results.total(rows), results.total(spent(supervision=True))
         tokens = whole["input_tokens"] + whole["output_tokens"]
         share = {
             "tokens": (part["input_tokens"] + part["output_tokens"]) / tokens if tokens else None,

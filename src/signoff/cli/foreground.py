@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from signoff import lifecycle, tracing
+from signoff import replies, tracing
 from signoff.api import Runner, Watcher
 from signoff.cli.results import INTERRUPTED, unstarted
 from signoff.cli.screen import Screen, inert
@@ -20,6 +20,7 @@ from signoff.contracts import Json
 from signoff.graphs.boundary import Order
 from signoff.models import weights
 from signoff.policies.shown import Shown
+from signoff.prompts.phrases import Phrases
 from signoff.records import Result
 from signoff.schema import EMBEDDED
 
@@ -34,7 +35,7 @@ def follow(screen: Screen, runner: Runner, order: Order, work: Callable[[Watcher
     spinner = Spinner("dots", style="cyan")
     live = Live(spinner, console=screen.err, transient=True) if screen.err.file.isatty() else None
     outcome: Future[Result] = Future()
-    typed = _Typed(screen, live)
+    typed = _Typed(screen, live, runner.services.phrases(order.caller.context))
 
     def watch(event: Json) -> None:
         order.run = event["run"]
@@ -80,8 +81,8 @@ def follow(screen: Screen, runner: Runner, order: Order, work: Callable[[Watcher
 class _Typed:
     """Text that is released before its review. Only a terminal gets it: a program could not tell it from the answer."""
 
-    def __init__(self, screen: Screen, live: Live | None) -> None:
-        self._out, self._live, self._shown = screen.out.file, live, Shown()
+    def __init__(self, screen: Screen, live: Live | None, say: Phrases) -> None:
+        self._out, self._live, self._shown = screen.out.file, live, Shown(say)
         self._wanted, self._mid_line = not screen.as_json and self._out.isatty(), False
 
     def add(self, event: Json) -> None:
@@ -104,7 +105,7 @@ class _Typed:
 
 def _interrupted(screen: Screen, runner: Runner, order: Order, typed: _Typed) -> None:
     if order.run:
-        result = typed.without(lifecycle.result(runner.services.ledger, order.run))
+        result = typed.without(replies.result(runner.services.ledger, order.run))
         screen.note(f"\nInterrupted. {result['answer']}\nThread {result['thread']} can be continued.", "yellow")
     else:
         result = unstarted("It was interrupted before the run began.")

@@ -140,6 +140,7 @@ def unstarted(reason: str, thread: str = "") -> Result:
         run="",
         costs=[],
         sources=[],
+        actions=[],
         approvals=[],
         notices=[],
     )

@@ -27,7 +27,7 @@ class Ledger:
         self.runs = Runs(self.db, self.entries)
         self.handoffs = Handoffs(self.db, self.entries)
         self.scopes = Scopes(self.db, self.handoffs)
-        self.actions = Actions(self.db, self.entries)
+        self.actions = Actions(self.db, self.entries, self.runs)
         self.calls = Calls(self.db, self.entries)
         self.repeats = Repeats(self.db)
         self.turns = Turns(self.db)

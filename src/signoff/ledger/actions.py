@@ -8,6 +8,8 @@ from signoff.contracts import ToolResult
 from signoff.errors import SignoffError
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import Entries
+from signoff.ledger.runs import CHANGES, Runs
+from signoff.policies import describing
 from signoff.records import Action, ActionStatus, Approval
 
 HELD = "EXISTS (SELECT 1 FROM actions WHERE run = :run AND kind = 'hold' AND status = 'waiting')"
@@ -15,6 +17,8 @@ _WAITING = (
     "SELECT a.body, r.thread_name, r.requester FROM actions a JOIN runs r ON r.id = a.run"
     " WHERE a.status IN ('waiting', 'unknown')"
 )
+_LATE = {"unknown": ("done", "failed"), "to_undo": ("undo_failed",), "undoing": ("undone", "undo_failed")}
+"""The moves that can come after a run's end, and are then news to its requester."""
 
 
 def _actions(rows: Sequence[Row]) -> list[Action]:
@@ -22,8 +26,8 @@ def _actions(rows: Sequence[Row]) -> list[Action]:
 
 
 class Actions:
-    def __init__(self, db: Database, entries: Entries) -> None:
-        self._db = db
+    def __init__(self, db: Database, entries: Entries, runs: Runs) -> None:
+        self._db, self._runs = db, runs
         self._entries = entries
 
     def add(self, action: Action) -> None:
@@ -48,6 +52,12 @@ class Actions:
             )
             if won:
                 self._entries.add(action.run, "action", action.worker, moved, action.handoff)
+            if won and to in _LATE.get(action.status, ()):
+                self._db.rows(
+                    f"UPDATE runs SET untold = untold | {CHANGES} WHERE id = :run"
+                    " AND status NOT IN ('running', 'waiting')",
+                    run=action.run,
+                )
         return moved if won else None
 
     def claim(self, action: Action, seconds: float) -> Action | None:
@@ -108,6 +118,7 @@ class Actions:
                 requester=row.requester,
                 tool=action.call.tool,
                 args=action.call.args,
+                text=describing.whole(action, self._runs.phrases(action.run)) if action.kind == "call" else "",
                 reason=action.reason,
                 level=action.level,
                 status=action.status,

@@ -9,7 +9,12 @@ from signoff.ledger.database import Database
 from signoff.ledger.days import Days
 from signoff.ledger.entries import Entries
 from signoff.records import Cost, Run
+from signoff.schema import READERS, SUPERVISORS
 
+SUPERVISES = f"(agent IN {SUPERVISORS} OR (agent IN {READERS} AND handoff = ''))"
+"""A worker may have the reader's name, but its calls are for a handoff."""
+REAL = f"NOT (agent IN {READERS} AND status = 'done' AND input_tokens = 0)"
+"""`signoff.testing.Script` stands in for a reader that a test has not scripted, and no model was called."""
 _ACCOUNT = "RETURNING team, requester, context, limits"
 
 
@@ -120,9 +125,15 @@ class Calls:
         [(usd, tokens)] = self._db.rows("SELECT SUM(usd), SUM(tokens) FROM runs WHERE requester = :who", who=requester)
         return usd or 0, int(tokens or 0)
 
-    def costs(self, *, run: str | None = None, thread: str | None = None, since: float = 0) -> list[Cost]:
+    def costs(
+        self, *, run: str | None = None, thread: str | None = None, since: float = 0, supervision: bool = False
+    ) -> list[Cost]:
         """By agent and model, in the order of their first calls. `thread` is a thread's name."""
-        which = "at >= :since" + (" AND run = :run" if run else "")
+        which = (
+            f"at >= :since AND {REAL}"
+            + (f" AND {SUPERVISES}" if supervision else "")
+            + (" AND run = :run" if run else "")
+        )
         which += " AND run IN (SELECT id FROM runs WHERE thread_name = :thread)" if thread else ""
         rows = self._db.rows(
             "SELECT agent, model, COUNT(*) AS calls, COUNT(usd) AS priced, SUM(usd) AS usd,"

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Kind = Literal[
     "request",
     "pin",
+    "consent",
     "route",
     "handoff",
     "message",

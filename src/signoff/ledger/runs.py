@@ -7,6 +7,7 @@ from signoff.contracts import Json, digest, new_id
 from signoff.errors import SignoffError
 from signoff.ledger.database import UNSTORABLE, Database, Row
 from signoff.ledger.entries import Entries
+from signoff.prompts.phrases import ENGLISH, Phrases
 from signoff.records import TRIAL, Caller, Ending, Run
 from signoff.schema import Limits
 
@@ -16,6 +17,8 @@ LONGEST_NAME = 500
 """Of a thread. PostgreSQL cannot index over 2,704 bytes."""
 REAL = f"SUBSTR(r.requester, 1, {len(TRIAL)}) <> '{TRIAL}'"
 """The run `r` is no trial's. LIKE would ignore case, in SQLite only."""
+ENDING, CHANGES = 1, 2
+"""The bits of `untold`: the requester has yet to hear how the run ended, or what became of its actions after that."""
 
 
 def thread_key(name: str, context: Json) -> str:
@@ -33,7 +36,16 @@ class Runs:
         self._db = db
         self._entries = entries
 
-    def start(self, thread: str, caller: Caller, request: str, team: str, limits: Limits, worker: str) -> Run | None:
+    def start(
+        self,
+        thread: str,
+        caller: Caller,
+        request: str,
+        team: str,
+        limits: Limits,
+        worker: str,
+        say: Phrases | None = None,
+    ) -> Run | None:
         """None while another run holds the thread."""
         if len(thread) > LONGEST_NAME:
             raise SignoffError(f"A thread's name has at most {LONGEST_NAME} characters. Choose a shorter one.")
@@ -53,10 +65,17 @@ class Runs:
                 lease=now + LEASE,
             ):
                 return None
-            given = {"context": caller.context, "limits": limits.model_dump(mode="json")}
+            given: Json = {"context": caller.context, "limits": limits.model_dump(mode="json")}
+            if say and say != Phrases():
+                given |= {"language": say.language, "phrases": dict(say.own)}
             entry = self._entries.add(run, "request", "intake", asked | given)
             self._db.rows("UPDATE runs SET entry = :entry WHERE id = :id", entry=entry, id=run)
             return self.get(run)
+
+    def phrases(self, run: str) -> Phrases:
+        """As they were when the run began, for a process that has no team to ask."""
+        request = self._entries.latest(run, "request")
+        return Phrases(request.get("language", ENGLISH), request.get("phrases", {}))
 
     def resume(self, run: str, by: str) -> bool:
         """Takes the thread for a waiting run. False if it is not waiting, or another run holds the thread."""
@@ -80,23 +99,26 @@ class Runs:
                 status=ending.status,
                 ending=ending.model_dump_json(exclude_defaults=True),
                 now=time.time(),
-                untold=int(not told),
+                untold=0 if told else ENDING,
             )
             if won:
                 self._entries.add(run, "status", "reply", ending)
                 self._entries.seal(run)
             return won is not None
 
-    def tell(self, thread: str, only: str = "") -> list[Run]:
-        """The runs whose endings the requester has yet to hear. Each is given once."""
+    def tell(self, thread: str, only: str = "", what: int = ENDING | CHANGES) -> list[tuple[Run, bool]]:
+        """The runs with news for the requester, each with whether its ending is part of that. Each is given once."""
+        told = "UPDATE runs SET untold = untold - :bit WHERE thread = :thread AND untold & :bit > 0"
         # Not the thread's own scope: a new run holds that while it waits for this one to let go of the thread.
         with self._db.atomic(f"news of {thread}"):
-            rows = self._db.rows(
-                "UPDATE runs SET untold = 0 WHERE thread = :thread AND untold = 1 AND :only IN ('', id) RETURNING *",
-                thread=thread,
-                only=only,
-            )
-        return sorted(map(_run, rows), key=lambda run: run.entry)
+            if not self._db.row("SELECT 1 FROM runs WHERE thread = :thread AND untold > 0", thread=thread):
+                return []
+            found = {
+                row.id: (_run(row), bit == ENDING)
+                for bit in (what & CHANGES, what & ENDING)
+                for row in self._db.rows(f"{told} AND :only IN ('', id) RETURNING *", thread=thread, only=only, bit=bit)
+            }
+        return sorted(found.values(), key=lambda news: news[0].entry)
 
     def renew(self, run: str, extra: float = 0) -> None:
         with self._db.atomic(run):

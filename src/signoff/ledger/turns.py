@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from signoff.ledger.database import Database
+from signoff.ledger.runs import ENDING
 
 
 class Turn(NamedTuple):
@@ -90,8 +91,8 @@ class Turns:
         """
         with self._db.atomic(thread):
             self._db.rows(
-                "UPDATE runs SET untold = 1 WHERE thread = :thread AND ended > :heard AND started < :before"
-                " AND status != 'running' AND EXISTS (SELECT 1 FROM actions WHERE run = runs.id)",
+                f"UPDATE runs SET untold = untold | {ENDING} WHERE thread = :thread AND ended > :heard"
+                " AND started < :before AND status != 'running' AND EXISTS (SELECT 1 FROM actions WHERE run = runs.id)",
                 thread=thread,
                 heard=heard,
                 before=before,

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from signoff.contracts import Json
 from signoff.loader.problems import Place, Problems, closest, looks_secret, suggest
 from signoff.policies import cel, opinions, rules
-from signoff.schema import SUPERVISORS, Flow, Route, Rule, Team
+from signoff.schema import READERS, SUPERVISORS, Flow, Route, Rule, Team
 from signoff.tools import files
 from signoff.tools.base import Tool, closed
 
@@ -69,8 +69,8 @@ def check_reviewers(team: Team, problems: Problems) -> None:
             return
 
 
-def check_worker_name(name: str, problems: Problems) -> None:
-    if name in SUPERVISORS:
+def check_worker_name(name: str, names: Collection[str], problems: Problems) -> None:
+    if name in SUPERVISORS or (name == READERS[1] and READERS[0] in names):
         problems.add(("workers", name), f"`{name}` is the name of a part of Signoff. Rename the worker.")
     elif not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
         fix = "Start with a letter, and use only A-Z, a-z, digits, `_` and `-`."

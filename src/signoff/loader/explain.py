@@ -31,6 +31,7 @@ _TYPE_FIXES = {
 _PATTERNS = {
     "^https?://": "Start it with http:// or https://.",
     r"^context\.": "Write it as `context.KEY`.",
+    "^[A-Za-z]{2,3}": "Write a language's code, such as `de`.",
     "^[^:]+:": "Write it as `module:name`.",
 }
 

@@ -15,6 +15,7 @@ from signoff.loader import checks, outputs, own_checks
 from signoff.loader.branches import check_branches
 from signoff.loader.explain import validated
 from signoff.loader.idle import check_idle
+from signoff.loader.language import check_language
 from signoff.loader.problems import Place, Problems, closest
 from signoff.loader.reading import read_text, read_yaml
 from signoff.loader.variables import expand
@@ -81,7 +82,7 @@ def load(path: str | Path) -> Loaded:
 
     names = _names(data, "workers")
     for name in names:
-        checks.check_worker_name(name, problems)
+        checks.check_worker_name(name, names, problems)
     workers = dict(parts(data, "workers", Worker, base))
     built = {name: _tools(worker, ("workers", name, "tools"), base, problems) for name, worker in workers.items()}
     tools = {name: found for name, found in built.items() if found is not None}
@@ -113,6 +114,7 @@ def load(path: str | Path) -> Loaded:
     checks.check_reviewers(team, problems)
     check_branches(team, tools, problems)
     check_idle(team, tools, problems)
+    check_language(team, problems)
     if problems:
         raise problems.error()
     return Loaded(team.at(problems.path), tools, output_checks, problems.warnings, guessed, agents)

@@ -76,6 +76,8 @@ def _value(value: Any, place: Place, problems: Problems) -> Any:
     match place:
         case ("workers", _, "checks", _, "command"):
             return value
+        case ("workers", _, "tools", _, "describe") | ("workers", _, "tools", _, "tools", _, "describe"):
+            return value  # `${amount}` is a dollar sign before an argument
         case ("workers", _, "checks", _, "schema") | ("workers", _, "output"):
             if isinstance(value, dict) and list(value) != ["file"]:  # A JSON Schema may hold regular expressions.
                 return value

@@ -61,7 +61,8 @@ class LedgerBooks:
 
         def settle(used: Usage, output: Any, error: str) -> None:
             self._ledger.calls.settle(call, used, error)
-            traced(used, output, error)
+            if error or used.input_tokens:  # otherwise a test's script stood in, and no model was called
+                traced(used, output, error)
 
         yield worst, settle
 

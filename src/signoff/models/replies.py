@@ -11,6 +11,8 @@ from signoff.policies.text import clean
 OnText = Callable[[str], None]
 CUT_OFF = "The model's reply was cut off at its token limit, which counts reasoning. Raise the model's `max_tokens`."
 _REASONING = ("reasoning_content", "reasoning_details")
+NO_MODEL = {"signoff": "no model was called"}
+"""The usage with which `signoff.testing.Script` answers for a reader that a test has not scripted."""
 
 
 class Tokens(NamedTuple):
@@ -61,7 +63,8 @@ def tokens(completion: Json) -> Tokens | None:
         value = holder.get(name) if isinstance(holder, dict) else None
         return int(value) if type(value) in (int, float) and value is not None and 0 <= value < 10**8 else None
 
-    usage = completion.get("usage")
+    if (usage := completion.get("usage")) == NO_MODEL:
+        return Tokens()
     read, wrote = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
     if not isinstance(usage, dict) or not read or wrote is None:
         return None

@@ -18,12 +18,25 @@ from signoff.schema.review import (
     Threshold,
 )
 from signoff.schema.routing import Flow, FlowStep, Route, Router
-from signoff.schema.team import SUPERVISORS, Alerts, DayCap, Limits, Part, Parts, Team, Worker
-from signoff.schema.tools import TOOL_KINDS, Documents, Mcp, McpTool, Python, Tables, ToolSection, ToolSpec, Workspace
+from signoff.schema.team import READERS, SUPERVISORS, Alerts, DayCap, Limits, Part, Parts, Team, Worker
+from signoff.schema.tools import (
+    TOOL_KINDS,
+    Describe,
+    DescribeFunction,
+    Documents,
+    Mcp,
+    McpTool,
+    Python,
+    Tables,
+    ToolSection,
+    ToolSpec,
+    Workspace,
+)
 
 __all__ = [
     "CHECK_KINDS",
     "EMBEDDED",
+    "READERS",
     "SUPERVISORS",
     "TOOL_KINDS",
     "Alerts",
@@ -32,6 +45,8 @@ __all__ = [
     "Check",
     "CommandCheck",
     "DayCap",
+    "Describe",
+    "DescribeFunction",
     "Documents",
     "Escalate",
     "File",

@@ -43,6 +43,8 @@ def _compiles(pattern: str) -> str:
 
 TeamPath = Annotated[Path, AfterValidator(_beside)]
 Reference = Annotated[str, Field(pattern=r"^[^:]+:[\w.]+$")]
+Language = Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*$")]
+Sentence = Annotated[str, Field(min_length=1, max_length=2000)]
 ONE_OR_MORE = BeforeValidator(listed, json_schema_input_type=str | list[str])
 Names = Annotated[list[Annotated[str, Field(min_length=1)]], ONE_OR_MORE]
 Pattern = Annotated[str, AfterValidator(_compiles)]

@@ -92,7 +92,7 @@ class Rule(Section):
     then: Level
     """What happens when the condition holds. Of several rules, the strictest wins."""
     message: str = ""
-    """What the worker and the approver are told. The default is the condition."""
+    """What the worker and the approver are told. Without it, only the approver is told the condition."""
     owner: Names = []
     """Who decides when this rule pauses something. The default is `escalate.owner`."""
 
@@ -137,7 +137,7 @@ class Escalate(Section):
     """A URL that gets a JSON POST when something waits for an approver, and when that run ends."""
     expires: float = Field(86_400, gt=0, le=1_000_000_000)
     """Seconds after which an unanswered request counts as refused."""
-    waiting: str = "This needs a person's approval. I will go on when they have decided."
-    """What the user reads while it waits."""
+    waiting: str = ""
+    """What the user reads while it waits, in any language. The default is the phrase `needs_approval`."""
     refused: str = ""
-    """What the user reads after any refusal. The default is the worker's own account, or a short apology."""
+    """What the user reads after a refusal, if nothing was done. The default is the worker's account, or an apology."""

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from signoff.contracts import Json
-from signoff.schema.base import File, Names, Reference, Seconds, Section, listed
+from signoff.prompts.phrases import ENGLISH, SHIPPED, Phrases, primary
+from signoff.schema.base import File, Language, Names, Reference, Seconds, Section, Sentence, listed
 from signoff.schema.branches import Branches
 from signoff.schema.isolation import Isolation
 from signoff.schema.models import Model
@@ -17,9 +18,12 @@ from signoff.schema.tools import ToolSpec
 from signoff.schema.tracing import Tracing
 
 SUPERVISORS = ("intake", "router", "review", "reviewer", "act", "ask", "summarizer", "synthesis", "reply")
+READERS = ("reader", "signoff_reader")
+"""The reader's name, and its name in a team that has a worker called so."""
 Part = Literal[
     "review",
     "reviewer",
+    "reader",
     "retries",
     "cascade",
     "summarizer",
@@ -139,6 +143,12 @@ class Team(Section):
     """What happens when a run goes on too long or too badly."""
     escalate: Escalate = Escalate()
     """What else goes to a person, and how they are told."""
+    consent: Literal["plain", "read"] = "plain"
+    """What confirms an action: only a `plain` yes, or also a reply in which the reader finds one."""
+    language: Language = ENGLISH
+    """The language of Signoff's own sentences: `en`, `de`, `fr` or `es`. `context.language` overrides it."""
+    phrases: dict[str, Sentence | dict[Language, Sentence]] = {}
+    """Replaces single sentences, by their names: with one in the team's `language`, or one for each language."""
     isolation: Isolation | None = None
     """Has every answer and effect signed off by `signoff reviewer`, a process of its own."""
     limits: Limits = Limits()
@@ -167,6 +177,25 @@ class Team(Section):
     @property
     def isolated(self) -> Isolation | None:
         return self.isolation if self.uses("isolation") else None
+
+    @property
+    def reader(self) -> str:
+        return READERS[READERS[0] in self.workers]
+
+    @property
+    def reads_consent(self) -> bool:
+        return self.consent == "read" and self.uses("reader") and not self.model("cheap").small
+
+    def speaking(self, wanted: object = None) -> Phrases:
+        """In the language that a caller wants if the team has it, and otherwise in its own."""
+        usual = primary(self.language)
+        own: dict[str, dict[str, str]] = {usual: {}}
+        for key, sentence in self.phrases.items():
+            for tag, text in sentence.items() if isinstance(sentence, dict) else [(usual, sentence)]:
+                own.setdefault(primary(tag), {})[key] = text
+        language = primary(wanted) if wanted and primary(wanted) in (*SHIPPED, *own) else usual
+        waiting = {"needs_approval": self.escalate.waiting} if self.escalate.waiting else {}
+        return Phrases(language, waiting | own.get(language, {}))
 
     def model(self, role: str) -> Model:
         return self.models.get(role) or self.models["cheap"]

@@ -5,9 +5,29 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, SecretStr, Tag
 
 from signoff.contracts import Effect, Rank
-from signoff.schema.base import Names, Reference, Seconds, Section, TeamPath
+from signoff.schema.base import Language, Names, Reference, Seconds, Section, Sentence, TeamPath
 
 Bind = dict[str, Annotated[str, Field(pattern=r"^context\.[\w-]+$")]]
+
+
+class DescribeFunction(Section):
+    python: Reference
+    """A function, as `module:name`, that returns the words. It may take the tool's arguments by name, `context` and
+    `language`."""
+
+
+def _kind_of_description(value: Any) -> str:
+    if isinstance(value, DescribeFunction) or (isinstance(value, dict) and "python" in value):
+        return "<python>"
+    return "<languages>" if isinstance(value, dict) else "<template>"
+
+
+Describe = Annotated[
+    Annotated[Sentence, Tag("<template>")]
+    | Annotated[DescribeFunction, Tag("<python>")]
+    | Annotated[dict[Language, Sentence], Field(min_length=1), Tag("<languages>")],
+    Discriminator(_kind_of_description),
+]
 
 
 class ToolSection(Section):
@@ -46,6 +66,8 @@ class Python(ToolSection):
     """The function that reverses a call, as `module:name`. It may take the tool's arguments by name, and `result`."""
     bind: Bind = {}
     """Arguments that code fills in from the context. The model does not see them."""
+    describe: Describe | None = None
+    """A call in words for people, such as `Refund {amount} on order {order_id}`, or one for each language."""
     timeout: Seconds = 60
     """Seconds for one call. An effect that takes longer has an unknown outcome."""
 
@@ -64,6 +86,8 @@ class McpTool(Section):
     """Another tool of the server. It takes this one's arguments, and the fields of its result, by name."""
     bind: Bind = {}
     """Arguments that code fills in from the context. The model does not see them."""
+    describe: Describe | None = None
+    """A call in words for people, as for a Python tool."""
 
 
 def _effect_alone(value: Any) -> Any:
@@ -74,7 +98,7 @@ class Mcp(ToolSection):
     mcp: str | list[str]
     """The URL of a streamable HTTP server, or the command that starts a stdio server in the team file's folder."""
     tools: dict[str, Annotated[McpTool, BeforeValidator(_effect_alone, json_schema_input_type=Effect | McpTool)]] = {}
-    """Each tool's effect, alone or with `undo` and `bind`. A tool that is not here is irreversible."""
+    """Each tool's effect, alone or with `undo`, `bind` and `describe`. A tool that is not here is irreversible."""
     only: Names | None = None
     """The tools that the worker is offered. The default is all of them."""
     trust_hints: bool = False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from signoff import lifecycle
+from signoff import lifecycle, replies
 from signoff.contracts import Message, digest, new_id
 from signoff.errors import Halted, ModelError
 from signoff.graphs.boundary import Order
@@ -55,7 +55,7 @@ def answer(services: Services, order: Order, task: str) -> Reply:
         except (ModelError, Halted) as error:
             ending = Ending(status="failed", reason=str(error))
         lifecycle.release(ledger, run, ending)
-        result = lifecycle.result(ledger, run.id)
+        result = replies.result(ledger, run.id)
     if result["outcome"] != "done":
         raise Refused(502, "The model gave no answer." if order.caller.keyed else result["reason"])
     return Reply(result["answer"], usage(result["costs"] if order.run else []), about(result))

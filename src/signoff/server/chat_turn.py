@@ -5,22 +5,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from signoff import lifecycle
+from signoff import lifecycle, replies
 from signoff.api import Runner
 from signoff.contracts import Json
 from signoff.errors import Halted
 from signoff.graphs.boundary import Order
-from signoff.policies import consent, outcome
+from signoff.policies import consent, describing, outcome, receipts
 from signoff.policies.shown import Shown
 from signoff.records import Result, Run
 from signoff.server import chat_threads
 from signoff.server.chat_threads import RECENT, Place, extend
 from signoff.server.chat_wire import Reply, Said, usage
-
-NOT_AGAIN = "You have sent this before, and I did not do it again. To have it done again, ask in a new message."
-NOT_UNDONE = "Changing the chat does not take that back, so I have not acted on this message. Send it again to go on."
-AGAIN = "Note: this had been done in another chat already, and has now been done again:"
-UNFINISHED = "I could not finish this."
 
 
 @dataclass
@@ -32,7 +27,10 @@ class Exchange:
     hung_up: threading.Event = field(default_factory=threading.Event)
     show: Callable[[str], None] | None = None
     """Appends to the client's stream, if it has one."""
-    _shown: Shown = field(default_factory=Shown, init=False)
+
+    def __post_init__(self) -> None:
+        self._say = self.runner.services.phrases(self.order.caller.context)
+        self._shown = Shown(self._say)
 
     def answer(self) -> Reply:
         services, turn, dropped = self.runner.services, self.place.turn, self.place.dropped
@@ -59,7 +57,7 @@ class Exchange:
         result = self.runner.run(self.chat[-1][1], self.order, turn.thread, show=self._stream)
         # With no chat id, an edited first message looks like a new chat. What it repeats is at least said.
         again = [
-            f"{AGAIN} {action.call}"
+            self._say("done_twice", action=describing.of(action, self._say).text)
             for action in ledger.actions.of_run(result["run"])
             if action.status == "done" and action.effect != "read"
             if ledger.turns.done_elsewhere(turn.owner, self.place.key, action.digest, time.time() - RECENT)
@@ -79,37 +77,40 @@ class Exchange:
         caused = chat_threads.effects(ledger, self.place.key, dropped[0].began, turn.began) if dropped else []
         if not caused:
             return None
-        result = lifecycle.result(ledger, caused[0].run)
+        result = replies.result(ledger, caused[0].run)
         twins = (one for one in dropped if one.asked == turn.asked)
         if any(chat_threads.caused_by(ledger, self.order.caller, twin) == caused for twin in twins):
-            return self._unrun(result, self._text(result), NOT_AGAIN)
-        waiting = [f"This waits for approval: {action.call}" for action in caused if action.status == "waiting"]
+            return self._unrun(result, self._text(result), self._say("sent_before"))
         stopped = result.copy()
         stopped.update({"outcome": "stopped", "sources": [], "data": None})
-        return self._unrun(stopped, outcome.happened(caused), *waiting, NOT_UNDONE)
+        return self._unrun(stopped, *receipts.sentences(caused, self._say), self._say("edit_changes_nothing"))
 
     def _in_place_of_blind_consent(self, latest: Run | None) -> Reply | None:
         """A yes is consent only to what the message before it shows."""
         ledger = self.runner.services.ledger
-        if not latest or latest.status != "waiting" or not consent.reply(self.chat[-1][1]):
+        asked = consent.asked(ledger.actions.of_run(latest.id)) if latest and latest.status == "waiting" else []
+        if not latest or not asked:
             return None
+        say = ledger.runs.phrases(latest.id)
         shown = "".join("".join(text.split()) for role, text in self.chat[-2:-1] if role == "assistant")
-        asked = [one for one in ledger.actions.of_run(latest.id) if (one.status, one.level) == ("waiting", "confirm")]
-        if all("".join(str(action.call).split()) in shown for action in asked):
+        self.order.seen = all("".join(describing.whole(action, say).split()) in shown for action in asked)
+        if self.order.seen or consent.plain(self.chat[-1][1], self._say) != "yes":
             return None
-        return self._unrun(lifecycle.result(ledger, latest.id), outcome.waiting(asked).answer)
+        return self._unrun(replies.result(ledger, latest.id), outcome.waiting(say, asked).answer)
 
     def _unrun(self, result: Result, *texts: str) -> Reply:
-        untold = self.runner.services.ledger.runs.tell(self.place.key)
-        news = [run.ending.answer for run in untold if run.ending and run.id != result["run"]]
-        return Reply("\n\n".join(filter(None, [*news, *texts])), usage([]), about(result))
+        ledger = self.runner.services.ledger
+        news = [
+            line
+            for run, text in replies.news(ledger, self.place.key, but=result["run"]).items()
+            for line in (text, *replies.beside(ledger, replies.result(ledger, run)))
+        ]
+        return Reply(outcome.paragraphs(*news, *texts), usage([]), about(result))
 
     def _text(self, result: Result) -> str:
-        services = self.runner.services
-        tools = {name for worker in services.team.workers for name in services.tools(worker)}
-        text = outcome.for_chat(result, tools, keyed=self.order.caller.keyed)
-        return text or (services.team.escalate.waiting if result["outcome"] == "waiting" else UNFINISHED)
+        return replies.for_chat(self.runner.services, result, keyed=self.order.caller.keyed)
 
 
 def about(result: Result) -> dict[str, object]:
-    return {name: value for name, value in result.items() if name in ("outcome", "run", "thread", "sources", "data")}
+    shared = ("outcome", "run", "thread", "sources", "data", "actions")
+    return {name: value for name, value in result.items() if name in shared}

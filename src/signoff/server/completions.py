@@ -18,7 +18,6 @@ from signoff.api import Runner
 from signoff.contracts import Json
 from signoff.errors import Busy, SignoffError
 from signoff.graphs.boundary import Order
-from signoff.policies.shown import DISREGARD
 from signoff.server import chat_tasks, chat_threads, chat_wire, visitors
 from signoff.server.chat_turn import Exchange
 from signoff.server.chat_wire import MODEL, Asked, Envelope, Reply
@@ -158,7 +157,8 @@ class _Answer(Response):
             yield _event(envelope.chunk({"content": piece})) if piece else ": keep-alive\n\n"
         reply = waited.result()
         if shown and isinstance(reply, Refused):
-            yield _event(envelope.chunk({"content": f"\n\n{DISREGARD}"}))
+            say = self._runner.services.phrases(self._order.caller.context)
+            yield _event(envelope.chunk({"content": f"\n\n{say('draft')}"}))
         chunks = [reply.for_openai()] if isinstance(reply, Refused) else envelope.chunks(reply)
         yield "".join(map(_event, chunks)) + "data: [DONE]\n\n"
 

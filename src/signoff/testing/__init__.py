@@ -6,6 +6,7 @@ with Script(billing=[call("refund", order_id=1042, amount=25), "I have refunded 
     assert script.approve(result["approvals"][0]["id"])["outcome"] == "done"
 """
 
+import re
 import tempfile
 import threading
 from collections import deque
@@ -18,18 +19,23 @@ from signoff import api, loader
 from signoff.contracts import Json
 from signoff.ledger import Ledger
 from signoff.loader import rule_file
+from signoff.models.replies import NO_MODEL
+from signoff.prompts import render
 from signoff.records import Caller, Result
+from signoff.schema import READERS
 from signoff.services import Services
-from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response
+from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response, completion, framed
 
 __all__ = ["Request", "Response", "Script", "call", "plan"]
 
 
+_READS = render("reader_consent").splitlines()[0]
+"""Opens each of the reader's prompts, and not those of a worker that has its name."""
 Line = Reply | Callable[[Request], Reply]
 
 
 def call(tool: str, /, **args: Any) -> Calls:
-    """A reply that calls a tool. Add several with `+` to make them in one step."""
+    """A reply that calls a tool. Add several with `+` to make them in one step, and text before them to say it too."""
     return Calls(((tool, args),))
 
 
@@ -38,12 +44,20 @@ def plan(*steps: tuple[str, str] | tuple[str, str, list[int]], more: bool = Fals
     return {"steps": [dict(zip(("worker", "goal", "after"), step, strict=False)) for step in steps], "more": more}
 
 
+def _stand_in(request: Request) -> Response:
+    """A draft that is in order claims nothing, and owns up to whatever did not happen."""
+    said = {"done": [], "not_done": re.findall(r"^\* ([^\s:]+)", request.text, re.MULTILINE), "says": "unsure"}
+    return framed(request, completion(request, said) | {"usage": NO_MODEL})
+
+
 class Script:
     """An OpenAI-compatible endpoint on a free loopback port, with a ledger of its own.
 
-    Each keyword is an agent: a worker, `router`, `synthesis`, `summarizer` or `reviewer`. A list is played once, in
-    order. Anything else answers every call. A reply is text, a dict (sent as JSON), `call(...)`, `Response(...)`, or
-    a function from the `Request` to one of these. A call that the script has no reply for fails.
+    Each keyword is an agent: a worker, `router`, `synthesis`, `summarizer`, `reviewer` or `reader`. A list is played
+    once, in order. Anything else answers every call. A reply is text, a dict (sent as JSON), `call(...)`,
+    `Response(...)`, or a function from the `Request` to one of these. A call that the script has no reply for fails.
+    Only the reader may be left out: it then finds every draft in order and is unsure of every consent, and its calls
+    are in neither `requests` nor `costs`.
     """
 
     def __init__(self, **agents: list[Line] | Line) -> None:
@@ -101,6 +115,8 @@ class Script:
         return Services.of(replace(loaded, team=loaded.team.model_copy(update={"models": models})), self._ledger)
 
     def _reply(self, request: Request) -> Reply:
+        if request.agent in READERS and request.agent not in self._agents and request.text.startswith(_READS):
+            return _stand_in(request)
         with self._lock:
             self.requests.append(request)
             lines = self._agents.get(request.agent)

@@ -41,9 +41,13 @@ class Response:
 @dataclass(frozen=True)
 class Calls:
     calls: tuple[tuple[str, Json], ...]
+    words: str = ""
 
     def __add__(self, other: "Calls") -> "Calls":
-        return Calls(self.calls + other.calls)
+        return Calls(self.calls + other.calls, self.words + other.words)
+
+    def __radd__(self, words: str) -> "Calls":
+        return Calls(self.calls, words + self.words)
 
 
 Reply = str | Json | Calls | Response
@@ -66,7 +70,7 @@ def completion(request: Request, reply: str | Json | Calls) -> Json:
     elif "tools" in request.body:
         functions = [{"name": name, "arguments": json.dumps(args)} for name, args in reply.calls]
         calls = [{"id": f"call_{place}", "type": "function", "function": f} for place, f in enumerate(functions)]
-        message = {"content": None, "tool_calls": calls}
+        message = {"content": reply.words or None, "tool_calls": calls}
     else:
         message = {"content": json.dumps({"tool": reply.calls[0][0], "args": reply.calls[0][1]})}
     read, wrote = tokens(json.dumps(request.body, ensure_ascii=False)), tokens(json.dumps(message, ensure_ascii=False))
@@ -79,6 +83,12 @@ def completion(request: Request, reply: str | Json | Calls) -> Json:
         "choices": [{"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}],
         "usage": {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote},
     }
+
+
+def framed(request: Request, whole: Json) -> Response:
+    if request.body.get("stream"):
+        return Response(200, events(whole), {"Content-Type": "text/event-stream"})
+    return Response(body=whole)
 
 
 def _chunked(pieces: Iterable[str]) -> Iterator[bytes]:
@@ -101,11 +111,8 @@ class Endpoint(ThreadingHTTPServer):
         self.server_close()
 
     def respond(self, request: Request) -> Response:
-        if isinstance(reply := self._reply(request), Response):
-            return reply
-        if request.body.get("stream"):
-            return Response(200, events(completion(request, reply)), {"Content-Type": "text/event-stream"})
-        return Response(body=completion(request, reply))
+        reply = self._reply(request)
+        return reply if isinstance(reply, Response) else framed(request, completion(request, reply))
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up, as after a scripted stall, is no error."""

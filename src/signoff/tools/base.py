@@ -10,6 +10,7 @@ from signoff.contracts import Effect, Json, ToolResult, digest
 
 if TYPE_CHECKING:
     from signoff.encoder import Vectors
+    from signoff.tools.describe import Describer
 
 _OPEN = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref"}
 
@@ -39,6 +40,7 @@ class Tool:
     bind: Mapping[str, str] = field(default_factory=dict)
     """Arguments that code fills in, each with the key of the context that holds its value."""
     timeout: float = 60
+    describe: "Describer | None" = None
     opening: Callable[[str], Json] | None = None
     """Turns a goal into the arguments of a first call, which code makes on behalf of a small model."""
     topics: Callable[[], "Vectors"] | None = None

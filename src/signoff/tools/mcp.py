@@ -14,10 +14,11 @@ from mcp import types
 from signoff.contracts import Json, ToolResult, new_id
 from signoff.errors import ToolError
 from signoff.schema import Mcp, McpTool
+from signoff.tools import describe
 from signoff.tools.base import Invocation, Tool, offered_name
 from signoff.tools.declared import Declared
 from signoff.tools.mcp_session import Address, session
-from signoff.tools.python import Unusable, as_result, bindings
+from signoff.tools.python import Unusable, as_result, bindings, blaming
 
 _TO_CLOSE = 15
 
@@ -53,7 +54,7 @@ def _address(spec: Mcp, base: Path) -> Address:
 
 class _Server:
     def __init__(self, spec: Mcp, base: Path) -> None:
-        self._spec, self._session = spec, session(_address(spec, base))
+        self._spec, self._base, self._session = spec, base, session(_address(spec, base))
         try:
             tools = self._session.tools(spec.start_timeout)
         except ToolError as error:
@@ -74,6 +75,8 @@ class _Server:
         stated = spec.tools.get(name) or McpTool(effect="read" if hinted else "irreversible")
         arguments = self._arguments(name, stated)
         bind = bindings(name, stated.bind, arguments.names, "tools", name)
+        with blaming("tools", name, "describe"):
+            describer = describe.build(stated.describe, arguments.names, self._base)
 
         def call(args: Json, invocation: Invocation) -> ToolResult:
             return self._call(name, arguments.keyed(args, invocation.key), read=stated.effect == "read")
@@ -87,6 +90,7 @@ class _Server:
             effect=stated.effect,
             undo=self._undo(name, stated, arguments),
             bind=bind,
+            describe=describer,
             timeout=spec.start_timeout + spec.timeout + _TO_CLOSE,  # The session keeps each of these limits itself.
         )
 

@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 from signoff.contracts import Json, Rank, Source, ToolResult
 from signoff.errors import TeamError, ToolError
 from signoff.schema import Python
+from signoff.tools import describe
 from signoff.tools.base import Invocation, Tool, offered_name
 from signoff.tools.hooks import Hook, require_callable
 from signoff.tools.imports import resolve
@@ -26,7 +27,7 @@ from signoff.tools.signature import Signature
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-__all__ = ["Unusable", "as_result", "bindings", "build", "finished", "from_object", "resolve"]
+__all__ = ["Unusable", "as_result", "bindings", "blaming", "build", "finished", "from_object", "resolve"]
 
 # By class name, which covers the built-in errors, httpx, requests and the SDKs built on them, and imports none.
 _OPEN_OUTCOME = re.compile(r"Timeout|Connection\w*Error|TransportError|ChunkedEncodingError|IncompleteRead")
@@ -51,7 +52,7 @@ class Arguments(Protocol):
 
 
 def build(spec: Python, base: Path) -> Tool:
-    with _blaming("python"):
+    with blaming("python"):
         found = resolve(spec.python, base)
     tool = from_object(found, spec, base)
     return replace(tool, name=offered_name(tool.name))
@@ -77,6 +78,8 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
         fix = "Give its parameters types that JSON can carry, imported at run time."
         raise Unusable(f"The parameters of `{spec.python}` cannot be described: {cause}. {fix}", "python") from error
     bind = bindings(name, spec.bind, signature.names)
+    with blaming("describe"):
+        describer = describe.build(spec.describe, signature.names, base, signature.typed)
 
     def call(args: Json, invocation: Invocation) -> ToolResult:
         typed = signature.typed(args)
@@ -92,6 +95,7 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
         undo=_undo(spec, base, signature),
         bind=bind,
         timeout=spec.timeout,
+        describe=describer,
     )
 
 
@@ -111,11 +115,11 @@ def bindings(name: str, bind: Mapping[str, str], arguments: Sequence[str], *keys
 
 
 @contextmanager
-def _blaming(key: str) -> Iterator[None]:
+def blaming(*keys: str) -> Iterator[None]:
     try:
         yield
     except TeamError as error:
-        raise Unusable(str(error), key) from error
+        raise Unusable(str(error), *keys) from error
 
 
 def _undo(spec: Python, base: Path, signature: Arguments) -> Callable[[Json, ToolResult], None] | None:
@@ -125,7 +129,7 @@ def _undo(spec: Python, base: Path, signature: Arguments) -> Callable[[Json, Too
         return None
     if spec.effect != "reversible":
         raise Unusable("Only a reversible tool is undone. Set `effect: reversible`, or remove `undo`.", "undo")
-    with _blaming("undo"):
+    with blaming("undo"):
         hook = Hook(spec.undo, base, [*signature.names, "result"])
 
     def undo(args: Json, result: ToolResult) -> None:

@@ -1,4 +1,7 @@
 # A team for Fernhill Goods, a small, made-up homeware shop. Paths and Python modules are found beside this file.
+language: en  # Of Signoff's own sentences: en, de, fr or es. `--context language=de` chooses it for one customer.
+consent: read  # "Yes, go ahead with that" confirms too, if the reader finds a yes in it. Not on a small model.
+
 workers:
   handbook:
     does: Answers questions about shop policy, such as returns, shipping, warranty, opening hours and staff leave
@@ -56,7 +59,12 @@ workers:
     instructions: {file: billing.md}
     tools:
       - python: "shop:refund"
-        effect: irreversible  # So it waits for an approver, unless a rule decides otherwise.
+        effect: irreversible  # So it would wait for an approver, if no rule decided otherwise.
+        describe:  # What people read in a confirmation, on an approver's card and in a receipt.
+          en: Refund {amount:USD} on order {order_id}
+          de: Erstattung von {amount:USD} für Bestellung {order_id}
+          fr: Remboursement de {amount:USD} sur la commande {order_id}
+          es: Reembolso de {amount:USD} del pedido {order_id}
 
 routes:
   # An instruction to refund goes straight to billing. A question about refunds is left to the router, and so is a
@@ -67,8 +75,11 @@ routes:
       ( refund \s (me|us|my|the|order|for|\$?\d+)
       | (issue|process|send|give|i \s (want|need|would \s like)|i'd \s like) \s (\S+ \s){0,3}? refund )
       \b (?! .* \b (and|also|then|policy|policies|rules?|how|what|when|which|who|why) \b )
+  - {to: billing, match: '(?i)^\s*(bitte,?\s)?(erstatte|rembourse|reembols[ae])(n|z)?\b'}  # The same in other languages.
 
 rules:
+  - {name: ask-the-customer, tool: refund, then: confirm}
+  - {name: large-refund, tool: refund, when: "args.amount > 100", then: pause, message: Refunds over 100 need approval.}
   - {name: big-refund, tool: refund, when: "args.amount > 500", then: deny, message: Refunds over 500 are not allowed.}
   - {name: empty-refund, tool: refund, when: "args.amount <= 0", then: deny, message: A refund must be more than 0.}
 

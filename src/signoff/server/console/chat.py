@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from signoff.contracts import Json
 from signoff.errors import SignoffError
 from signoff.graphs.boundary import Order
-from signoff.ledger.runs import thread_key
+from signoff.ledger.runs import ENDING, thread_key
 from signoff.records import Run
 from signoff.server.console.desk import HEADERS, Desk, Form, threads
 
@@ -55,8 +55,8 @@ def _turn(desk: Desk, run: Run) -> Json:
 
 def send(desk: Desk, chat: str) -> Response:
     thread, text = _thread(chat), desk.read(Said).text
-    # The page shows each earlier outcome in its own turn, so the next reply need not open with it.
-    desk.ledger.runs.tell(thread_key(thread, desk.caller.context))
+    # The page shows each earlier outcome in its own turn, so the next reply opens only with a rollback.
+    desk.ledger.runs.tell(thread_key(thread, desk.caller.context), what=ENDING)
     return StreamingResponse(
         _lines(desk, thread, text), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="application/x-ndjson"
     )

@@ -20,7 +20,8 @@ def over_time(desk: Desk) -> Json:
     span = desk.read(Span)
     rows = overview.spending(desk.ledger.db, desk.team, **span.model_dump())
     alerts = overview.alerts(desk.ledger.db, desk.team, since=span.since, most=50)
+    supervisors = (*SUPERVISORS, desk.runner.services.team.reader)
     return {
-        "spent": [{**row, "supervises": row["agent"] in SUPERVISORS} for row in rows],
+        "spent": [{**row, "supervises": row["agent"] in supervisors} for row in rows],
         "alerts": [alert for alert in alerts if alert["text"] not in desk.withheld(alert["run"])],
     }
