@@ -82,8 +82,8 @@ def ending(
         own = ["\n".join([say("offer"), *(f"- {worker.does}" for worker in team.workers.values())])]
 
     admitted = {one.id for one in denied if refusal in own} | _admitted(shown, effects)
-    if not own and all(part.report and part.report.data is not None for part in shown):
-        told = []  # a program reads this answer
+    if for_a_program := not own and all(part.report and part.report.data is not None for part in shown):
+        told = []
     elif any(part.report and part.report.reading and not part.report.reading.sure for part in shown):
         wild = {name for name, worker in team.workers.items() if worker.unsupervised_effects}
         told = receipts.account(effects, say, complete=all(part.handoff.worker not in wild for part in parts))
@@ -105,6 +105,7 @@ def ending(
         workers=workers,
         asker=(cause and cause.asker) or (asker.handoff.id if asker else ""),
         receipts=paragraphs(*told),
+        for_a_program=for_a_program,
     )
 
 
@@ -167,7 +168,5 @@ def for_chat(say: Phrases, result: Result, beside: Sequence[str], tools: Collect
     # As code spans, so that a file's name cannot become a link or a picture. A tool's name tells a reader nothing.
     cited = [" ".join(ref.replace("`", "'").split()) for ref in result["sources"] if ref.split("(")[0] not in tools]
     sources = say("sources", sources=", ".join(f"`{ref}`" for ref in cited)) if cited else ""
-    # A program may parse an answer that has a schema. It finds the actions beside it.
-    told = beside if result["data"] is None else ()
     answer = result["answer"] or say("needs_approval" if result["outcome"] == "waiting" else "went_wrong")
-    return paragraphs(answer, *told, result["reason"] if explain else "", sources)
+    return paragraphs(answer, *beside, result["reason"] if explain else "", sources)

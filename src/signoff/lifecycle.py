@@ -112,7 +112,7 @@ def wait(services: Services, run: Run, *, told: bool = True) -> None:
 def release(ledger: Ledger, run: Run, ending: Ending, *, told: bool = True) -> None:
     """What was decided or undone elsewhere opens the reply. An answer that a program reads leaves it for the next."""
     with ledger.atomic(run.id):
-        earlier = replies.news(ledger, run.thread, but=run.id) if told and ending.data is None else {}
+        earlier = replies.news(ledger, run.thread, but=run.id) if told and not ending.for_a_program else {}
         opened = {"answer": outcome.paragraphs(*earlier.values(), ending.answer), "opens_with": tuple(earlier)}
         _let_go(ledger, run.id, ending.model_copy(update=opened), told=told)
 

@@ -81,6 +81,8 @@ class Ending(Contract):
     """The handoff that asked the user something, and gets the reply."""
     receipts: str = ""
     """The end of the answer that code wrote about actions. It quotes refused calls, and so vouches for nothing."""
+    for_a_program: bool = False
+    """The answer is all JSON of an `output` schema, so no sentence is ever added to it."""
     opens_with: tuple[str, ...] = ()
     """The earlier runs whose news the answer begins with."""
     statuses: dict[str, ActionStatus] = {}

@@ -11,7 +11,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
     ending = run.ending or Ending(status="running", reason="It is still running.")
     return Result(
         outcome="waiting" if run.status in ("running", "asked") else run.status,
-        answer=outcome.paragraphs(ending.answer, *(_since(ledger, run, actions) if ending.data is None else ())),
+        answer=outcome.paragraphs(ending.answer, *(() if ending.for_a_program else _since(ledger, run, actions))),
         data=ending.data,
         reason=ending.reason,
         thread=run.thread_name,
@@ -62,4 +62,6 @@ def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:
 
 def for_chat(services: Services, given: Result, *, keyed: bool) -> str:
     ledger, tools = services.ledger, {name for worker in services.team.workers for name in services.tools(worker)}
-    return outcome.for_chat(ledger.runs.phrases(given["run"]), given, beside(ledger, given), tools, keyed=keyed)
+    ending = ledger.runs.get(given["run"]).ending
+    told = () if ending and ending.for_a_program else beside(ledger, given)  # a program finds them in `actions`
+    return outcome.for_chat(ledger.runs.phrases(given["run"]), given, told, tools, keyed=keyed)
