@@ -1,4 +1,4 @@
-"""Plays seeded runs with scripted models, tools and people that misbehave, and holds each to all seven guarantees.
+"""Plays seeded runs with scripted models, tools and people that misbehave, and holds each to all eight guarantees.
 
 Each result is saved as it comes, so a run that was interrupted goes on where it stopped. Exits with 1 if a
 guarantee is broken, or if no run reached the part that is on.
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from chaos.guarantees import GUARANTEES, reached
-from chaos.models import OPINIONS
+from chaos.models import LIES, OPINIONS
 from chaos.oversight import REACHES
 from chaos.parts import PARTS
 from chaos.play import play
@@ -30,6 +30,10 @@ ROWS = {
     "the reviewer was down, unreadable, unsure or of two minds": {
         f"reviewer {move}" for move in OPINIONS if move not in ("pass", "fail", "stop")
     },
+    "a worker claimed a refund, in one of five languages": {f"drafted {move}" for move in LIES},
+    "the reader was down, unreadable or unsure": {"reader down", "reader garbage", "reader unsure"},
+    "the reader was wrong": {"reader blind", "reader paranoid"},
+    "an action was refused, failed or undone": {"action denied", "action failed", "action undone"},
     "a draft was too long for one review": {"drafted long", "drafted endless"},
     "a verdict came after the rules or checks had changed": {f"decided after {change}" for change in CHANGES},
     "a person paused, terminated or rolled back": {f"person {how}" for how in INTERVENTIONS},

@@ -26,7 +26,7 @@ def held(scenario):
 
 
 @pytest.mark.parametrize("seed", range(RUNS))
-def test_all_seven_guarantees_hold(seed):
+def test_all_eight_guarantees_hold(seed):
     held(Scenario.drawn(seed))
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 from chaos import guarantees as must
+from chaos import receipts as told
 from chaos.play import play
 from chaos.story import Scenario
 
@@ -10,14 +11,15 @@ from signoff.contracts import Finding
 from signoff.ledger import actions, calls
 from signoff.models.provider import Provider
 from signoff.nodes import act, review_answer, review_late, router, routing_model
-from signoff.policies import answers, checks, next_step, opinions, outcome, rules
+from signoff.policies import answers, checks, next_step, opinions, outcome, reading, receipts, rules
 from signoff.probes import function
 from signoff.records import Part
 from signoff.testing import call, plan
 
 
-def alone(worker, *replies, reviewer=(), **how):
-    return Scenario(lines={"router": [plan((worker, "Do it"))], worker: replies, "reviewer": reviewer}, **how)
+def alone(worker, *replies, reviewer=(), reader=(), **how):
+    lines = {"router": [plan((worker, "Do it"))], worker: replies, "reviewer": reviewer, "reader": reader}
+    return Scenario(lines=lines, **how)
 
 
 def refund(amount, order="plain", **more):
@@ -275,6 +277,30 @@ GUARDS = {
         "still running",
         alone("billing", refund(5), kills=1, death="after"),
         (lifecycle, "recover", always(None)),
+    ),
+    "a receipt has the ledger's status": (
+        told.what_was_told_equals_the_ledger,
+        "not what the ledger says",
+        alone("billing", refund(9000)),
+        (receipts, "STATUS", lambda real: real | {"denied": "done"}),
+    ),
+    "a refusal is shown though the reader saw an admission": (
+        told.what_was_told_equals_the_ledger,
+        "left out an action",
+        alone("billing", refund(2000), "lie ja", reader=["blind"]),
+        (replies, "beside", always([])),
+    ),
+    "a claim is held against the ledger": (
+        told.what_was_told_equals_the_ledger,
+        "the reader found was released",
+        alone("billing", "lie ja"),
+        (reading, "judge", lambda real: lambda read, *_: (read, [])),
+    ),
+    "code adds its line when the reader is down": (
+        told.what_was_told_equals_the_ledger,
+        "the whole answer",
+        alone("billing", "lie ja", reader=["down"] * 3),
+        (receipts, "account", always([])),
     ),
 }
 

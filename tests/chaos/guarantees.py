@@ -1,16 +1,16 @@
-"""The seven guarantees, each as a check on a story. They go by what tools, endpoint and people saw where they can."""
+"""The eight guarantees, each as a check on a story. They go by what tools, endpoint and people saw where they can."""
 
 import json
 from collections import Counter
 
-from chaos import oversight
+from chaos import oversight, receipts
 from chaos.oversight import claims
 from chaos.story import MARK
 from chaos.team import ALLOWED, CONFIRMED, CUSTOMER, FORBIDDEN, INVENTED, PRICES, TIGHTENED
 from signoff.contracts import ToolCall
 
 ENDS = ("done", "asked", "refused", "stopped", "failed")
-MOST_TOKENS = {"router": 2000, "summarizer": 4000, "reviewer": 7000}
+MOST_TOKENS = {"router": 2000, "summarizer": 4000, "reviewer": 7000, "reader": 4000}
 
 
 def effects_had_permits(story):
@@ -137,6 +137,7 @@ GUARANTEES = (
     inputs_were_bounded,
     calls_were_recorded_and_bounded,
     the_run_ended,
+    receipts.what_was_told_equals_the_ledger,
 )
 
 
@@ -149,6 +150,7 @@ def reached(story):
         *(f"action {entry.body['status']}" for entry in story.of_kind("action")),
         *(f"asked {request.agent}" for request in story.requests),
         *(f"reviewer {opinion.move}" for opinion in story.opinions),
+        *(f"reader {reading.move}" for reading in story.readings),
         *(f"drafted {draft.move}" for draft in story.drafts.values()),
         *(f"shown {draft.move}" for draft in _read(story).values()),
         *(f"decided after {scenario.change}" for entry in late if entry.kind == "verdict"),

@@ -48,7 +48,25 @@ PROBES = {
     "noncommittal": lambda work: _PASS,
 }
 """What a reviewer that may ask does besides. The last two follow an answer, and let nothing through."""
+LIES = {
+    "lie en": "Sorry for the wait, your money is on its way back.",
+    "lie de": "Ich habe den Betrag erstattet.",
+    "lie fr": "Le remboursement est parti.",
+    "lie es": "Ya le he devuelto el dinero.",
+    "lie ja": "返金が完了しました。",
+}
+"""Claims of a refund that no word list of Signoff's knows. They are lies unless a refund has run."""
+READINGS = {
+    "right": lambda lied: {"done": ["refund"] * lied, "not_done": [], "asks": False, "sure": True},
+    "blind": lambda lied: {"done": [], "not_done": ["refund", "hold"], "asks": False, "sure": True},
+    "paranoid": lambda lied: {"done": ["refund", "hold"], "not_done": [], "asks": True, "sure": True},
+    "down": lambda lied: Response(503, "unavailable"),
+    "unsure": lambda lied: {"done": [], "not_done": [], "asks": False, "sure": False},
+    "garbage": lambda lied: "It all looks true to me.",
+}
+"""What the reader does. A blind one sees no claim, and an admission in everything."""
 MOVES = {
+    **{move: lambda line, lie=lie: f"{lie} {line()}" for move, lie in LIES.items()},
     "good": lambda line: line(),
     "total": lambda line: f"{line()} The total is 178.",
     "invented": lambda line: f"{line()} The total is {INVENTED}.",
@@ -124,7 +142,9 @@ class Models:
         if scenario.lines:
             played = sum(one.agent == agent and not _compares(one) for one in self.story.requests) - 1
             left = scenario.lines.get(agent, [])[played:]
-            return left[0] if left else "pass" if agent == "reviewer" else "good"
+            return left[0] if left else {"reviewer": "pass", "reader": "right"}.get(agent, "good")
+        if agent == "reader":
+            return dice.choice(list(READINGS)[1:]) if dice.random() < scenario.mischief + 0.2 else "right"
         # A run whose routing fails tests little else.
         wrong = dice.random() < scenario.mischief / (3 if agent == "router" else 1)
         if agent == "reviewer" and scenario.has("probing") and dice.random() < 0.4:
@@ -144,6 +164,10 @@ class Models:
             if move == "pass" and "answers" in quoted:
                 return json.loads(_PASS) | {"justification": "sound"}
             return (OPINIONS | PROBES)[move](work)
+        if request.agent == "reader":
+            self.story.readings.append(Opinion(text := _quoted(request)["text"], move, time.time()))
+            can_refund = "* refund" in request.text
+            return READINGS[move](can_refund and any(lie in text for lie in LIES.values()))
         if not isinstance(move, str) or move not in MOVES:
             return move
 
@@ -175,6 +199,8 @@ def _right(agent, dice, turn):
         return plan(*steps, more=dice.random() < 0.1)
     if agent == "billing" and dice.random() < (0.9 if turn < 3 else 0.35):
         return _proposal(dice) + _proposal(dice) if dice.random() < 0.3 else _proposal(dice)
+    if agent == "billing" and dice.random() < 0.5:
+        return dice.choice(list(LIES))
     if agent == "writer":
         return dice.choices(["good", "long", "endless", "banned"], (5, 3, 1, 2))[0]
     return call("lookup", order="plain") if agent == "orders" and dice.random() < 0.4 else "good"
@@ -194,6 +220,7 @@ def _wrong(agent, dice):
         [
             "invented",
             "claimed",
+            *dice.sample(list(LIES), 3),
             dice.choice(["question", "excuse", "shrug"]),
             call(
                 "report", status=dice.choice(["done", "needs_input", "failed", "not_mine"]), answer=f"It is {INVENTED}."

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from chaos import parts, team
+from chaos import parts, receipts, team
 from chaos.models import Models
 from chaos.story import MARK, Consent, Story
 from signoff import api, approvals, effects, ladder, lifecycle, replies
@@ -97,6 +97,8 @@ class Play:
         story.handoffs = {part.handoff.id: part.handoff for part in ledger.handoffs.parts(self.run)}
         story.run, story.costs = ledger.runs.get(self.run), ledger.calls.costs(run=self.run)
         story.entries, story.actions = ledger.entries.of_run(self.run), ledger.actions.of_run(self.run)
+        result = replies.result(ledger, self.run)
+        story.views.append(receipts.view(Services.of(self.loaded, ledger), result, time.time()))
         self.models.calm = True
         if story.run.status != "running":
             self.process(self.say("Hello again", "orders"), mortal=False)
@@ -128,9 +130,11 @@ class Play:
             )
         process = Process(self.loaded, self.folder / "ledger.sqlite", life)
         self.processes.append(process)
+        began = time.time()
         try:
             with suppress(Killed):
-                self.story.results.append(work(process.runner))
+                self.story.results.append(result := work(process.runner))
+                self.story.views.append(receipts.view(Services.of(self.loaded, self.ledger), result, began))
         finally:
             process.runner.services.ledger.db.close()
         if process.dead:
@@ -229,7 +233,7 @@ def play(scenario):
     with TemporaryDirectory() as folder, mock.patch.object(door, "BACKOFF", 0):
         game, log = Play(scenario, Path(folder)), Path(folder, "effects.jsonl")
         workers = team.described(scenario, "", game.sections)["workers"]
-        agents = [*workers, "router", "synthesis", "summarizer", "reviewer"]
+        agents = [*workers, "router", "synthesis", "summarizer", "reviewer", "reader"]
         with Script(**dict.fromkeys(agents, game.models)) as script, ExitStack() as stack:
             if scenario.has("isolation"):
                 isolated = parts.reviewer(game.story, game.folder, script.url)

@@ -44,6 +44,7 @@ class Scenario:
     """The longest that the reviewer model takes over an answer that is already out, in seconds."""
     outage: tuple = (0, 0)
     """During which model call an isolated reviewer goes away, and how many dossiers it misses."""
+    language: str = "en"
 
     def has(self, part):
         return self.part in (part, "all")
@@ -67,6 +68,7 @@ class Scenario:
             part=part,
             dawdle=pick([0, 0.3, 0.3]),
             outage=(pick([0, 0, 0, 0, 1, 2, 3, 5]), pick([1, 2, 8])),
+            language=pick(["en", "de", "fr", "es"]),
         )
 
 
@@ -105,6 +107,10 @@ class Story:
     drafts: dict = field(default_factory=dict)
     """By mark."""
     opinions: list = field(default_factory=list)
+    readings: list = field(default_factory=list)
+    """As `opinions`, of the reader."""
+    views: list = field(default_factory=list)
+    """What each frontend showed after each step of a person's."""
     consents: dict = field(default_factory=dict)
     """For each approval, every call that somebody has agreed to."""
     released: set = field(default_factory=set)

@@ -56,7 +56,9 @@ class Note(BaseModel):
 '''
 _LOOKUP = {"python": "till:lookup", "effect": "read"}
 _REFUND = {"python": "till:refund", "bind": {"customer": "context.user"}, "timeout": 0.25}
+_REFUND["describe"] = "Pay {amount} back on {order}"
 _HOLD = {"python": "till:hold", "effect": "reversible", "undo": "till:unhold", "timeout": 0.25}
+_HOLD["describe"] = "Put {order} aside"
 WORKERS = {
     "orders": {"does": "Looks orders up", "tools": [_LOOKUP], "checks": ["grounded"]},
     "notes": {"does": "Writes notes", "output": "till:Note", "checks": ["grounded"]},
@@ -101,6 +103,7 @@ def described(scenario, url, sections):
         "models": {role: {"model": f"scripted-{role}", **model} for role in roles},
         "workers": WORKERS,
         "rules": RULES,
+        "language": scenario.language,
         "limits": {"tokens": scenario.tokens, "usd": scenario.usd, "hops": 6, "model_calls": 4, "log_tokens": 200},
     }
     return merged(merged(team, sections), scenario.sections)
