@@ -103,7 +103,10 @@ def _route(visit: Visit, declined: Sequence[str]) -> Routing:
         return Routing(tier=0, why="a greeting or thanks" if workers else "every worker handed it back")
 
     small, reading = team.model("cheap").small, None if declined else _read(visit, request)
-    follows = before[0] if len(before) == 1 and before[0] in workers and routing.follows_up(request) else None
+    alone = before[0] if len(before) == 1 and before[0] in workers else None
+    if last and alone and _awaited(visit, last, alone) and not (reading and reading.settled):
+        return routing.to(team, alone, request, f"{alone} had used no tool yet, and this is a bare value")
+    follows = alone if routing.follows_up(request) else None
     if follows and small and not (reading and reading.clear):
         return routing.to(team, follows, _with_subject(visit, follows, request), "it follows up on the last turn")
     if reading and reading.settled and not route and follows in (None, reading.worker):
@@ -119,6 +122,14 @@ def _route(visit: Visit, declined: Sequence[str]) -> Routing:
     expected = reading.worker if reading and reading.clear and not route and not follows else ""
     asked = Question("no free tier settled it", declined=declined, note=note, expected=expected)
     return routing.verbatim(consult(visit, asked), request)
+
+
+def _awaited(visit: Visit, last: Run, worker: str) -> bool:
+    """A worker that replied without trying any of its tools lacked something, however it worded that."""
+    ledger = visit.services.ledger
+    if not (routing.bare_value(visit.run.request) and visit.services.tools(worker)):
+        return False
+    return not ledger.entries.latest(last.id, "call") and not ledger.actions.of_run(last.id)
 
 
 def _with_subject(visit: Visit, worker: str, follow_up: str) -> str:

@@ -83,6 +83,12 @@ def follows_up(request: str) -> bool:
     return len(request) < 80 and _FOLLOW_UP.fullmatch(request) is not None
 
 
+def bare_value(request: str) -> bool:
+    """Like "1042" or "It is W-49", it can only be the reply to something."""
+    values = [bool(re.search(r"\d|\w@\w", word)) for word in request[:80].split()]
+    return len(request) < 80 and any(values) and values.count(False) <= 2
+
+
 def verbatim(routing: Routing, request: str) -> Routing:
     """A worker that gets the whole request gets the user's own words, not a model's paraphrase."""
     whole = len(routing.steps) == 1 and not routing.more

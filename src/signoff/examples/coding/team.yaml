@@ -1,4 +1,6 @@
 # A team that mends a small Python project until its tests pass.
+consent: read  # Where a rule asks the user to confirm, more than a plain yes counts.
+
 workers:
   coder:
     does: Reads and changes the code of the project, to fix a bug or add a feature

@@ -1,4 +1,6 @@
 # A research team for a made-up question: what is to become of the Marrow Creek footbridge?
+consent: read  # Where a rule asks the user to confirm, more than a plain yes counts.
+
 workers:
   researcher:
     does: Answers questions about the footbridge from the official reports and the press, and says what is unconfirmed

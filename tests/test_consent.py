@@ -1,0 +1,101 @@
+"""Confirming: what counts as a yes, and that a requester is asked once."""
+
+import pytest
+
+from signoff.testing import Response, Script, call
+
+CONFIRM = {"name": "ask", "tool": "refund", "then": "confirm"}
+LARGE = {"name": "large", "tool": "refund", "when": "args.amount > 100", "then": "pause"}
+YES_TO_ALL = {"says": "yes", "done": []}
+TOLD = "do not ask for one yourself"
+
+
+def refund(amount=25, order="gift_card_88"):
+    return call("refund", order=order, amount=amount)
+
+
+class Talk:
+    def __init__(self, shop, script, rules=(CONFIRM,), **sections):
+        tools = [{"python": "shop:refund", "describe": "Refund {amount} to {order}"}]
+        workers = {"billing": {"does": "Issues refunds", "tools": tools}}
+        self.script, self.team = script, shop.team(workers=workers, rules=list(rules), **sections)
+        self.first = self.say("Refund 25 or 250 to gift_card_88")
+
+    def say(self, text):
+        return self.script.run(text, self.team, thread="t")
+
+
+@pytest.mark.parametrize(
+    ("language", "reply"),
+    [("en", "Yes, please!"), ("en", "ＯＫ"), ("de", "Ja"), ("de", "yes"), ("fr", "Oui, merci."), ("es", "¡Sí!")],  # noqa: RUF001
+)
+def test_a_plain_yes_costs_no_call(shop, language, reply):
+    with Script(billing=[refund(), "Done."], reader=[]) as script:
+        result = Talk(shop, script, language=language, consent="read").say(reply)
+    assert (result["outcome"], len(shop.effects)) == ("done", 1)
+    assert {one.agent for one in script.requests} == {"billing"}
+
+
+@pytest.mark.parametrize("reply", ["ok 👎", "sure？", "yes...", "ok, but later", "Ja", "yes no", "~yes~"])  # noqa: RUF001
+def test_a_sign_or_a_word_beyond_a_plain_yes_is_never_consent_by_code(shop, reply):
+    with Script(billing=refund(), reader=YES_TO_ALL) as script:
+        again = Talk(shop, script).say(reply)
+    assert (again["outcome"], shop.effects) == ("waiting", [])
+    assert again["answer"].startswith("I could not take your reply as a clear yes or no")
+
+
+def test_the_reader_takes_a_wordy_yes_and_the_worker_gets_all_of_it(shop):
+    reply = "Yes, please go ahead with the 25, and then tell me a joke"
+    with Script(billing=[refund(), "Done."], reader=YES_TO_ALL) as script:
+        result = Talk(shop, script, consent="read").say(reply)
+    assert (result["outcome"], len(shop.effects)) == ("done", 1)
+    assert reply in script.requests[-1].text
+    assert "reader" in {row["agent"] for row in result["costs"]}
+
+
+@pytest.mark.parametrize(
+    "reply", ["Yes, use my card ending in 7334", "Yes but make it thirty", "Ja, an ann@example.com", "نعم ٧٣٣٤"]
+)
+def test_a_detail_that_was_not_shown_is_no_consent_whatever_the_reader_says(shop, reply):
+    with Script(billing=refund(), reader=YES_TO_ALL) as script:
+        again = Talk(shop, script, consent="read").say(reply)
+    assert shop.effects == []
+    assert again["answer"].startswith("Your reply named a detail that I had not shown you")
+
+
+@pytest.mark.parametrize("reader", [Response(400, "down"), {"says": "unsure"}, "yes"])
+def test_with_no_reading_the_user_is_asked_again_and_told_why(shop, reader):
+    with Script(billing=[refund(), "Done."], reader=reader) as script:
+        talk = Talk(shop, script, consent="read")
+        again = talk.say("That sounds about right")
+        assert (again["run"], shop.effects) == (talk.first["run"], [])
+        assert again["answer"].startswith("I could not take your reply as a clear yes or no")
+        assert talk.say("yes")["outcome"] == "done"
+
+
+def test_a_wordy_no_refuses_the_action(shop):
+    with Script(billing=[refund(), "As you wish."], reader={"says": "no", "done": []}) as script:
+        result = Talk(shop, script, consent="read").say("I would rather keep it")
+    assert (shop.effects, result["actions"][0]["status"]) == ([], "refused")
+
+
+@pytest.mark.parametrize(("when", "told"), [({}, True), ({"when": "args.amount > 10"}, False)])
+def test_the_worker_is_told_not_to_ask_only_where_signoff_always_does(shop, when, told):
+    with Script(billing=refund()) as script:
+        Talk(shop, script, [CONFIRM | when])
+    assert (TOLD in script.requests[0].text) == told
+
+
+@pytest.mark.parametrize(("words", "shown"), [("It takes a few days.", True), ("I have issued the refund.", False)])
+def test_the_workers_words_come_with_the_confirmation_if_they_pass_review(shop, words, shown):
+    with Script(billing=words + refund() + refund(250)) as script:
+        answer = Talk(shop, script).first["answer"]
+    card = "Shall I do this? Reply yes or no.\n- Refund 25 to gift_card_88\n- Refund 250 to gift_card_88"
+    assert answer == (f"{words}\n\n{card}" if shown else card)
+
+
+def test_the_requesters_yes_does_not_stand_in_for_an_approver(shop):
+    with Script(billing=[refund(250), "Done."]) as script:
+        confirmed = Talk(shop, script, [CONFIRM, LARGE], consent="read").say("yes")
+        assert (shop.effects, [one["level"] for one in confirmed["approvals"]]) == ([], ["pause"])
+        assert script.approve(confirmed["approvals"][0]["id"])["actions"][0]["status"] == "done"
