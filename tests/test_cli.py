@@ -65,12 +65,12 @@ def test_version():
     assert cli("--version").stdout == f"signoff {version('signoff')}\n"
 
 
-def test_run_prints_the_answer_its_source_and_costs_and_keeps_progress_on_stderr(shop):
+def test_run_prints_the_answer_and_keeps_progress_and_costs_on_stderr(shop):
     with Script(router=[plan(("orders", "total"))], orders=TOTAL) as script:
         ran = cli("run", "Total of order 1042?", "--team", shop.team(script.url))
     assert ran.exit_code == 0
-    assert ran.stdout.startswith("The total is 178.\n\nSources: lookup\n")
-    assert [line.split()[0] for line in ran.stdout.splitlines() if "$" in line] == ["router", "orders", "total"]
+    assert ran.stdout == "The total is 178.\n"
+    assert [line.split()[0] for line in ran.stderr.splitlines() if "$" in line] == ["router", "orders", "total"]
     assert "using lookup" in ran.stderr
     assert "\x1b" not in ran.output
 
@@ -88,14 +88,14 @@ def test_each_outcome_has_its_exit_code(shop, worker, line, limits, outcome, cod
     with Script(**{worker: line}) as script:
         ran = cli("run", "Order 1042", "--team", shop.team(script.url, limits=limits), "--worker", worker)
     assert ran.exit_code == code
-    assert f"\n{outcome.capitalize()}: " in ran.stdout
+    assert f"\n{outcome.capitalize()}: " in ran.stderr
 
 
 def test_the_suggested_command_continues_the_thread(shop):
     with Script(writer=["Noted.", "Blue."]) as script:
         options = ["--team", shop.team(script.url), "--worker", "writer", "--context", "user=ann o'neil"]
         first = cli("run", "-", *options, stdin="I like\nturquoise")
-        cli(*printed("signoff run", first.stdout)[:-1], "Which colour?")
+        cli(*printed("signoff run", first.stderr)[:-1], "Which colour?")
     assert "I like\nturquoise" in script.requests[-1].text
 
 
@@ -119,7 +119,7 @@ def test_unknown_prices_and_estimates_are_marked(shop):
     with Script(writer=Response(body=body)) as script:
         team = shop.team(models={"cheap": {"model": "home-made", "base_url": script.url}})
         ran = cli("run", "Write", "--team", team, "--worker", "writer")
-    total = next(line.split() for line in ran.stdout.splitlines() if line.startswith("total"))
+    total = next(line.split() for line in ran.stderr.splitlines() if line.startswith("total"))
     assert (total[-2][0], total[-1]) == ("~", "unknown")
     assert data("costs")["total"]["usd"] is None
     assert any("home-made" in warning for warning in data("check", "--team", team)["warnings"])
@@ -201,7 +201,7 @@ def test_a_new_process_approves_once_and_its_json_is_clean_whatever_the_tool_pri
     with Script(billing=[REFUND, "Refunded."]) as script:
         asked = cli("run", "Refund 25 on order 1042", "--team", shop.team(script.url), "--worker", "billing")
         shop.team(script.url, code=noisy)
-        command = printed("signoff approvals approve", asked.stdout)
+        command = printed("signoff approvals approve", asked.stderr)
         first, second = process(*command, "--json"), process(*command)
     assert (first.returncode, json.loads(first.stdout)["answer"]) == (0, "Refunded.")
     assert "by descriptor" in first.stderr

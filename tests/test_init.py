@@ -105,7 +105,7 @@ def test_a_patch_that_failed_its_tests_comes_with_the_command_that_undoes_it(tmp
     before, workers = code.read_text(), team.read_text().partition("\nworkers:")[2]
     with Script(coder=[call("patch_file", path="bills.py", old="* people", new="* 0"), *["Mended."] * 3]) as script:
         team.write_text(f"models: {{cheap: {{model: gpt-5-mini, base_url: '{script.url}'}}}}\nworkers:{workers}")
-        said = cli("run", "Make the failing test pass", "--team", team).stdout
+        said = cli("run", "Make the failing test pass", "--team", team).stderr
         assert "* 0" in code.read_text()
         command = said.partition("To undo the reversible ones: signoff ")[2].splitlines()[0]
         assert cli(*command.split()).exit_code == 0

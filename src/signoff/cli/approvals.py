@@ -92,6 +92,7 @@ def decide(
 ) -> None:
     from signoff.cli import foreground, results
     from signoff.graphs.boundary import Order, local_caller
+    from signoff.prompts.phrases import Phrases
 
     ledger = recovered()
     action = ledger.actions.get(approval)
@@ -101,12 +102,12 @@ def decide(
     if action.status == "unknown":
         found = "happened" if yes else "did not happen"
         screen.note(f"The outcome of {action.call} was unknown. This records that it {found}.", "yellow")
+    say = Phrases()  # the operator's, whatever the run's language
     result = foreground.follow(
-        screen, runner, order, lambda watch: runner.decide(approval, order.caller, yes, watch, args=args, note=note)
+        screen, say, runner, order, lambda see: runner.decide(approval, order.caller, yes, see, args=args, note=note)
     )
-    results.show(screen, result, team)
-    results.show_undo(screen, result, ledger, team)
-    results.show_continuation(screen, run.thread_name, str(team or run.team), run.worker, run.context)
+    results.show(screen, runner.services, result, team)
+    results.show_continuation(screen, say, run.thread_name, str(team or run.team), run.worker, run.context)
     raise typer.Exit(results.EXIT_CODES[result["outcome"]])
 
 

@@ -25,17 +25,18 @@ from signoff.records import Result
 from signoff.schema import EMBEDDED
 
 
-def follow(screen: Screen, runner: Runner, order: Order, work: Callable[[Watcher], Result]) -> Result:
+def follow(screen: Screen, say: Phrases, runner: Runner, order: Order, work: Callable[[Watcher], Result]) -> Result:
     """The work has a thread of its own, so that a signal never lands while the ledger is locked.
 
     The result's answer is what remains to be printed: a terminal may have been shown some of it as it was written.
+    Progress is in English, so one who is spoken to in another language gets only the spinner.
     """
     team, started = runner.services.team, time.monotonic()
     width = max(map(len, ("router", *team.workers)))
     spinner = Spinner("dots", style="cyan")
     live = Live(spinner, console=screen.err, transient=True) if screen.err.file.isatty() else None
     outcome: Future[Result] = Future()
-    typed = _Typed(screen, live, runner.services.phrases(order.caller.context))
+    typed = _Typed(screen, live, say)
 
     def watch(event: Json) -> None:
         order.run = event["run"]
@@ -43,6 +44,8 @@ def follow(screen: Screen, runner: Runner, order: Order, work: Callable[[Watcher
             typed.add(event)
             return
         typed.end_line()
+        if say.foreign:
+            return
         agent, text = inert(event["agent"]), inert(event["text"])
         line = Text.assemble((f"{time.monotonic() - started:5.1f}s  ", "dim"), (f"{agent:{width}}  ", "cyan"), text)
         screen.err.print(line, soft_wrap=True)
@@ -69,7 +72,7 @@ def follow(screen: Screen, runner: Runner, order: Order, work: Callable[[Watcher
             runner.cancel(order)
             if live:
                 live.stop()
-            _interrupted(screen, runner, order, typed)
+            _interrupted(screen, say, runner, order, typed)
             tracing.flush()
         finally:
             os._exit(INTERRUPTED)  # A normal exit would wait for the model call in flight.
@@ -103,12 +106,13 @@ class _Typed:
         return result
 
 
-def _interrupted(screen: Screen, runner: Runner, order: Order, typed: _Typed) -> None:
+def _interrupted(screen: Screen, say: Phrases, runner: Runner, order: Order, typed: _Typed) -> None:
     if order.run:
         result = typed.without(replies.result(runner.services.ledger, order.run))
-        screen.note(f"\nInterrupted. {result['answer']}\nThread {result['thread']} can be continued.", "yellow")
+        told = replies.beside(runner.services.ledger, result, every=True)
+        screen.note("\n".join(["", result["answer"], *told, say("interrupted", thread=result["thread"])]), "yellow")
     else:
         result = unstarted("It was interrupted before the run began.")
-        screen.note(f"\n{result['reason']}", "yellow")
+        screen.note(f"\n{say('stopped')}", "yellow")
     if screen.as_json:
         screen.json(result)

@@ -63,7 +63,7 @@ def _stop(run: str, worker: str, note: str, team: Path | None, as_json: bool, *,
 
     with results.opened_for_a_run(as_json) as screen:
         ledger = recovered()
-        result = runner_of(ledger.runs.get(run), team).stop(run, local_caller(), worker, note, undo=undo)
-        results.show(screen, result, team)
+        runner = runner_of(ledger.runs.get(run), team)
+        results.show(screen, runner.services, runner.stop(run, local_caller(), worker, note, undo=undo), team)
         if undo and any(action.status == "undo_failed" for action in ledger.actions.of_run(run)):
             raise typer.Exit(1)

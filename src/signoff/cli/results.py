@@ -7,59 +7,109 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from signoff import replies
 from signoff.cli.screen import Screen, opened
 from signoff.contracts import ToolCall
 from signoff.errors import SignoffError
 from signoff.ledger import Ledger
+from signoff.policies import consent, receipts
 from signoff.policies.text import find_json
+from signoff.prompts.phrases import Phrases
 from signoff.records import Approval, Cost, Result
+from signoff.services import Services
 
 EXIT_CODES = {"done": 0, "waiting": 3, "refused": 4, "stopped": 5, "failed": 6}
 INTERRUPTED = 130
 
 
-def show(screen: Screen, result: Result, moved: Path | None = None) -> None:
-    """`moved` is where the run's team file is now, which the suggested commands must be told."""
+def show(screen: Screen, services: Services, result: Result, moved: Path | None = None) -> None:
+    """For the operator's commands. `moved` is where the run's team file is now, which suggested commands must be told."""
     if screen.as_json:
         screen.json(result)
         return
+    _reply(screen, services, result)
+    _report(screen, services.ledger, result, result["approvals"], moved)
+
+
+def show_to_requester(screen: Screen, services: Services, result: Result, say: Phrases) -> None:
+    """Only the reply is on stdout. The operator's report exists in English only, so other languages point to it."""
+    if screen.as_json:
+        screen.json(result)
+        return
+    _reply(screen, services, result)
+    cards = [approval for approval in result["approvals"] if approval["level"] != "confirm"]
+    if not say.foreign:
+        _report(screen.aside(), services.ledger, result, cards, None)
+        return
+    screen.note("")
+    if cards:
+        point_to(screen, say, "approvals", "list")
+    if result["notices"] or result["outcome"] not in ("done", "waiting"):
+        point_to(screen, say, "audit", result["run"])
+    if _left_changes(services.ledger, result):
+        point_to(screen, say, "rollback", result["run"])
+    if spent := (whole := total(result["costs"]))["usd"]:
+        screen.note(say("cost", amount="~" * whole["estimated"] + dollars(spent)))
+
+
+def point_to(screen: Screen, say: Phrases, *words: str, team: Path | None = None) -> None:
+    screen.note(say("for_the_team", command=_command(team, *words)), "yellow")
+
+
+def _reply(screen: Screen, services: Services, result: Result) -> None:
+    ledger = services.ledger
+    say, ending = ledger.runs.phrases(result["run"]), ledger.runs.get(result["run"]).ending
     screen.note("")
     if result["answer"]:
         screen.say(result["answer"])
     if result["data"] is not None and not _spells(result["answer"], result["data"]):
         screen.say(json.dumps(result["data"], indent=2, ensure_ascii=False))
-    if result["sources"]:
-        screen.say(f"\nSources: {'; '.join(result['sources'])}", "cyan")
+
+    beside = screen.aside() if ending and ending.for_a_program else screen
+    actions = ledger.actions.of_run(result["run"])
+    asked = receipts.sentences(actions, say, consent.asked(actions))  # the confirmation itself lists these
+    if told := [line for line in replies.beside(ledger, result, every=True) if line not in asked]:
+        beside.say("\n".join(["", *told]), "bold")
+    tools = {name for worker in services.team.workers for name in services.tools(worker)}
+    if cited := [ref for ref in result["sources"] if ref.split("(")[0] not in tools]:
+        beside.say("\n" + say("sources", sources="; ".join(cited)), "cyan")
+
+
+def _report(screen: Screen, ledger: Ledger, result: Result, cards: Sequence[Approval], moved: Path | None) -> None:
     if result["outcome"] != "done" and not (result["outcome"] == "waiting" and result["approvals"]):
         colour = "yellow" if result["outcome"] == "waiting" else "red"
         screen.say(f"\n{result['outcome'].capitalize()}: {result['reason']}", colour)
     for notice in result["notices"]:
         screen.say(f"\nNotice: {notice}", "yellow")
-    for approval in result["approvals"]:
+    for approval in cards:
         screen.say()
         show_approval(screen, approval, moved)
     if result["costs"]:
         screen.say()
         show_costs(screen, result["costs"])
-
-
-def show_undo(screen: Screen, result: Result, ledger: Ledger, moved: Path | None = None) -> None:
-    """What a run changed stays when it ends badly, such as a patch that failed its tests."""
-    if screen.as_json or result["outcome"] in ("done", "waiting"):
-        return
-    if any(one.effect == "reversible" and one.status == "done" for one in ledger.actions.of_run(result["run"])):
+    if _left_changes(ledger, result):
         command = _command(moved, "rollback", result["run"])
         screen.say(f"\nThis run's changes are still in place. To undo the reversible ones: {command}", "yellow")
+    screen.note("")
 
 
-def show_continuation(screen: Screen, thread: str, team: str, worker: str, context: dict[str, str]) -> None:
+def _left_changes(ledger: Ledger, result: Result) -> bool:
+    """What a run changed stays when it ends badly, such as a patch that failed its tests."""
+    return result["outcome"] not in ("done", "waiting") and any(
+        one.effect == "reversible" and one.status == "done" for one in ledger.actions.of_run(result["run"])
+    )
+
+
+def show_continuation(
+    screen: Screen, say: Phrases, thread: str, team: str, worker: str, context: dict[str, str]
+) -> None:
     """The context is repeated because it scopes the thread."""
     if screen.as_json:
         return
     options = [("--thread", thread), ("--team", team), ("--worker", worker)]
     options += [("--context", f"{key}={value}") for key, value in context.items()]
     words = [word for option in options if option[1] for word in option]
-    screen.say(f'\nTo continue this thread: signoff run {shlex.join(words)} "..."', "dim")
+    screen.note(say("to_continue", command=f'signoff run {shlex.join(words)} "..."'))
 
 
 def _command(moved: Path | None, *words: str) -> str:
@@ -76,7 +126,9 @@ def _spells(answer: str, data: object) -> bool:
 def show_approval(screen: Screen, approval: Approval, moved: Path | None = None) -> None:
     unknown = approval["status"] == "unknown"
     call = ToolCall(tool=approval["tool"], args=approval["args"])
-    screen.say(f"{'Outcome unknown' if unknown else 'Waiting'}: {call}", "bold yellow")
+    screen.say(f"{'Outcome unknown' if unknown else 'Waiting'}: {approval['text'] or call}", "bold yellow")
+    if approval["text"]:
+        screen.say(f"  Call: {call}")
     whose = f"Proposed by {approval['worker']} for" if approval["worker"] else "Asked by"
     screen.say(f"  {whose} {approval['requester']}, in thread {approval['thread']}")
     screen.say(f"  Why: {approval['reason']}")

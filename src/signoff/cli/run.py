@@ -46,19 +46,24 @@ def run(
     name = thread or new_id()
     with results.opened_for_a_run(as_json, thread or "") as screen:
         runner = Runner(Services.open(team))
-        announce(screen, runner.services.loaded, team)
+        loaded, say = runner.services.loaded, runner.services.phrases(vouched)
+        if not say.foreign:
+            announce(screen, loaded, team)
+        elif loaded.warnings or loaded.guessed:
+            results.point_to(screen, say, "check", team=team)
 
         def turn(text: str) -> int:
             nonlocal name
             order = order_for(worker, vouched, idempotency_key)
-            result = foreground.follow(screen, runner, order, lambda see: runner.run(text, order, name, see, see))
+            result = foreground.follow(screen, say, runner, order, lambda see: runner.run(text, order, name, see, see))
             name = result["thread"] or name
-            results.show(screen, result)
-            results.show_undo(screen, result, runner.services.ledger)
+            results.show_to_requester(screen, runner.services, result, say)
             return results.EXIT_CODES[result["outcome"]]
 
-        code = _chat(screen, name, turn) if request is None else turn(_stdin() if request == "-" else request)
-        results.show_continuation(screen, name, str(team or ""), worker or "", vouched)
+        if request is None:
+            screen.note(say("chatting", thread=name))
+        code = _chat(screen, turn) if request is None else turn(_stdin() if request == "-" else request)
+        results.show_continuation(screen, say, name, str(team or ""), worker or "", vouched)
     raise typer.Exit(code)
 
 
@@ -69,9 +74,8 @@ def _stdin() -> str:
         raise SignoffError("The request on stdin is not UTF-8 text. Convert it, or pass it as an argument.") from None
 
 
-def _chat(screen: "Screen", thread: str, turn: Callable[[str], int]) -> int:
+def _chat(screen: "Screen", turn: Callable[[str], int]) -> int:
     """Returns the exit code of the last turn."""
-    screen.note(f"Chatting in thread {thread}. Ctrl-D ends the chat.")
     code = None
     for line in _lines(screen):
         try:

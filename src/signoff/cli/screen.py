@@ -34,6 +34,10 @@ class Screen:
         self.out = _console(stdout)
         self.err = _console(sys.stderr)
 
+    def aside(self) -> "Screen":
+        """A screen that says everything on stderr."""
+        return Screen(sys.stderr, self.as_json)
+
     def say(self, text: str = "", style: str = "") -> None:
         if style:
             self.out.print(Text(inert(text), style), soft_wrap=True)
