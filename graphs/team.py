@@ -82,7 +82,7 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
     first_job = claim_message(services, state, config)
     try:
-        text, files = request_text(messages), uploads.attached(messages)
+        text, files = request_text(messages), uploads.attached(messages, services.phrases(order.caller.context))
         order.run = order.wake or intake(services, thread, order.caller, text, order.worker, key, files, order.seen)
     except Repeated as first:
         if not served:

@@ -55,12 +55,8 @@ def ask(visit: Visit, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
     problems = []
     if isinstance(decisions, list) and len(decisions) == len(shown):
         for (action, question), decision in zip(shown, decisions, strict=True):
-            try:
-                _decide(visit, action, question, decision if isinstance(decision, dict) else {})
-            except approvals.NotAllowed as error:
-                problems.append(visit.phrases("not_yours_to_decide") if visit.by_requester else str(error))
-            except SignoffError as error:
-                problems.append(str(error))
+            if problem := _decide(visit, action, question, decision if isinstance(decision, dict) else {}):
+                problems.append(problem)
     elif decisions:
         problems.append(f"Nothing was decided: send one decision for each of the {len(shown)} actions shown.")
     lifecycle.resume(services, run.id, visit.caller.name)
@@ -74,10 +70,10 @@ def _may_approve(visit: Visit, action: Action) -> bool:
 
 
 def _description(visit: Visit, action: Action) -> str:
+    text = describing.whole(action, visit.phrases) if action.kind == "call" else ""
     # The card stays in the thread, which its requester reads, even when an approver's resume has made it.
     if not _may_approve(visit, action) or (visit.caller.keyed and action.level != "confirm"):
-        return visit.phrases("needs_approval")
-    text = describing.whole(action, visit.phrases) if action.kind == "call" else ""
+        return paragraphs(text, visit.phrases("needs_approval"))
     # The reason may quote a rule's condition, which is not a customer's business.
     return text if action.level == "confirm" else paragraphs(text, action.reason, action.evidence)
 
@@ -86,14 +82,23 @@ def _allowed(visit: Visit, action: Action) -> list[str]:
     return action.options if _may_approve(visit, action) else ["reject"]
 
 
-def _decide(visit: Visit, action: str, question: str, decision: Json) -> None:
+def _decide(visit: Visit, action: str, question: str, decision: Json) -> str:
+    """Returns why it was not taken, if it was not."""
     kind = decision.get("type")
     edit: Any = decision.get("edited_action")
     args = edit.get("args") if kind == "edit" and isinstance(edit, dict) else None
     if kind not in ("approve", "reject") and not isinstance(args, dict):
-        raise SignoffError("A decision's type is approve, reject, or edit with `edited_action.args`.")
+        return "A decision's type is approve, reject, or edit with `edited_action.args`."
     tool = visit.services.ledger.actions.get(action).call.tool
     if args is not None and edit.get("name", tool) != tool:
-        raise SignoffError(f"An edit can change the arguments of {tool}, and not the tool.")
+        return f"An edit can change the arguments of {tool}, and not the tool."
     note = str(decision.get("message") or "")[:1000]
-    approvals.decide(visit.services, action, visit.caller, kind != "reject", shown=question, args=args, note=note)
+    try:
+        approvals.decide(visit.services, action, visit.caller, kind != "reject", shown=question, args=args, note=note)
+    except approvals.NotAllowed as error:
+        return visit.phrases("not_yours_to_decide") if visit.by_requester else str(error)
+    except SignoffError as error:
+        # Only where there are no keys is the requester the operator too.
+        why = "" if visit.caller.keyed and visit.by_requester else str(error)
+        return paragraphs(visit.phrases("unusable_edit"), why)
+    return ""

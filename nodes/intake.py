@@ -6,7 +6,7 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from signoff import lifecycle
 from signoff.contracts import Message, digest
-from signoff.errors import SignoffError
+from signoff.errors import Busy, SignoffError
 from signoff.ledger.repeats import Key
 from signoff.ledger.runs import thread_key
 from signoff.nodes import confirmation
@@ -35,16 +35,14 @@ def intake(
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
     request = typed = clean(text).strip()
+    say = services.phrases(caller.context)
     if files:
         # Routes, rules and consent read the request, so neither a file's text nor its name is part of it.
         request = f"{typed}\n\n[{'A file is' if len(files) == 1 else 'Files are'} attached.]".strip()
     if not request:
-        raise SignoffError("The request is empty. Say what you want the team to do.")
+        raise SignoffError(say("empty_message"))
     if len(request) > LONGEST_REQUEST:
-        raise SignoffError(
-            f"The request has {len(request):,} characters and the limit is {LONGEST_REQUEST:,}. "
-            "Give long texts to a worker as `documents`."
-        )
+        raise SignoffError(say("long_message"))
     if worker and worker not in (*services.team.workers, *services.team.flows):
         raise SignoffError(f"The team has no worker {worker!r}. Choose one of: {', '.join(services.team.workers)}.")
     once = (
@@ -53,14 +51,16 @@ def intake(
         else None
     )
     services.ledger.repeats.check(once)
-    # A reply with files is more than a yes, and only a new run can hand them to a worker.
-    heard = confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
+    try:
+        # A reply with files is more than a yes, and only a new run can hand them to a worker.
+        heard = confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
+        run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once).id
+    except Busy:
+        raise Busy(say("busy")) from None
     if heard and heard.run:
-        run, typed = heard.run, heard.consent.reply
-    else:
-        run = lifecycle.start(services, thread, caller, request, worker, once).id
-        if heard:
-            services.ledger.entries.add(run, "consent", "intake", heard.consent)
+        typed = heard.consent.reply
+    elif heard:
+        services.ledger.entries.add(run, "consent", "intake", heard.consent)
     for file in files:
         services.ledger.entries.add(run, "message", "intake", file)
     for pin in pins.worth_keeping(typed) if typed else ():

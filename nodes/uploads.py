@@ -8,8 +8,10 @@ from pathlib import PurePosixPath
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from signoff.contracts import Json, Message, Source, ToolCall, new_id
+from signoff.errors import SignoffError
 from signoff.evidence import RECENT
 from signoff.nodes.visit import Visit
+from signoff.prompts.phrases import Phrases
 from signoff.tools import read_pdf, read_text
 from signoff.tools.sections import Note, Unreadable, clean
 
@@ -18,16 +20,19 @@ MOST_MEGABYTES = 2
 """In base64 it has to fit in a request."""
 MOST_CHARS = 100_000
 TOOL = "read_upload"
-_KINDS = "I can read text files and PDFs"
 
 
-def attached(messages: Sequence[AnyMessage]) -> list[Message]:
+class _TooLarge(Unreadable):
+    """A part of it could be read."""
+
+
+def attached(messages: Sequence[AnyMessage], say: Phrases) -> list[Message]:
     """The files of the message that the user has just sent. Raises Unreadable, in words for that user."""
     content = messages[-1].content if messages and isinstance(messages[-1], HumanMessage) else ""
     blocks = [block for block in content if isinstance(block, dict) and block.get("type") != "text"]
     if len(blocks) > MOST_FILES:
-        raise Unreadable(f"I can read {MOST_FILES} files in one message, and this one has {len(blocks)}.")
-    return [_upload(block) for block in blocks]
+        raise Unreadable(say("many_files", most=MOST_FILES))
+    return [_upload(block, say) for block in blocks]
 
 
 def hand_over(visit: Visit, worker: str, handoff: str) -> None:
@@ -47,7 +52,7 @@ def hand_over(visit: Visit, worker: str, handoff: str) -> None:
                 ledger.entries.add(run.id, "message", worker, message, handoff)
 
 
-def _upload(block: Json) -> Message:
+def _upload(block: Json, say: Phrases) -> Message:
     """Agent Chat UI, LangChain and OpenAI each have their own names for a file's fields."""
     for key in ("file", "metadata", "extras"):
         block = block[key] | block if isinstance(block.get(key), dict) else block
@@ -56,7 +61,8 @@ def _upload(block: Json) -> Message:
     try:
         sources, notes = _read(name, *_content(block, name))
     except Unreadable as error:
-        raise Unreadable(f"I could not read `{name}`: {error}. Nothing was done with your message.") from None
+        why = "large_file" if isinstance(error, _TooLarge) else "unreadable_file"
+        raise Unreadable(say(why, name=f"`{name}`")) from error
     text = "\n\n".join([*(source.text for source in sources), *(f"[Not read: {note}]" for note in notes)])
     call = ToolCall(tool=TOOL, args={"name": name})
     return Message(role="tool", answers=call, ran=True, text=text, sources=tuple(sources))
@@ -65,18 +71,18 @@ def _upload(block: Json) -> Message:
 def _content(block: Json, name: str) -> tuple[str, bytes]:
     kind = str(block.get("mimeType") or block.get("mime_type") or mimetypes.guess_type(name)[0] or "")
     if block.get("type") not in ("file", "text-plain") or kind.startswith(("image/", "audio/", "video/")):
-        raise Unreadable(_KINDS)
+        raise Unreadable("it is neither text nor a PDF")
     if isinstance(block.get("text"), str):
         return "text/plain", block["text"].encode(errors="replace")
     data = block.get("base64") or block.get("data") or block.get("file_data")
     if not isinstance(data, str):
-        raise Unreadable("it is empty, or only a link; attach the file itself")
+        raise Unreadable("it is empty, or only a link")
     if len(data) * 3 // 4 > MOST_MEGABYTES * 2**20:
-        raise Unreadable(f"it is over {MOST_MEGABYTES} MB")
+        raise _TooLarge(f"it is over {MOST_MEGABYTES} MB")
     try:
         return kind, base64.b64decode("".join(data.rpartition("base64,")[2].split()), validate=True)
     except ValueError:
-        raise Unreadable("its content is not base64") from None
+        raise SignoffError(f"The content of `{name}` is not base64.") from None  # only the client can mend that
 
 
 def _read(name: str, kind: str, content: bytes) -> tuple[list[Source], list[str]]:
@@ -86,7 +92,7 @@ def _read(name: str, kind: str, content: bytes) -> tuple[list[Source], list[str]
             notes += [found.text] * found.lost
         elif found.text.strip():
             if (size := size + len(found.text)) > MOST_CHARS:
-                raise Unreadable(f"it has over {MOST_CHARS:,} characters; send the part that matters")
+                raise _TooLarge(f"it has over {MOST_CHARS:,} characters")
             sources.append(found.model_copy(update={"ref": name + found.ref}))
     if not sources:
         raise Unreadable("; ".join(notes) or "it has no text")
@@ -101,7 +107,5 @@ def _passages(kind: str, content: bytes) -> Iterator[Source | Note]:
                 yield found
             else:
                 yield Source(ref=f", page {found.page}" if found.page else "", text=clean(found.body))
-    except Unreadable as error:
-        raise Unreadable(str(error) if pdf else f"{_KINDS}, and this is neither, or is not UTF-8") from None
-    except Exception:  # The PDF parser fails in many ways.
-        raise Unreadable("it is damaged, or not really a PDF") from None
+    except Exception as error:  # The PDF parser fails in many ways.
+        raise Unreadable(str(error)) from error

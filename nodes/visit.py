@@ -29,9 +29,11 @@ class Visit:
     def say(self, agent: str, text: str, failed: str = "") -> None:
         """A progress event. Clients see these, so none may hold a draft or quote from one.
 
-        `failed` names checks and rules. With access keys it is left out, so that a customer cannot map the rules.
+        `failed` names checks and rules. With access keys it is left out, so that a customer cannot map the rules,
+        and the requester is told only that the work goes on.
         """
         text += f" ({failed})" if failed and not self.caller.keyed else ""
+        text = self.phrases("working") if self.caller.keyed and self.by_requester else text
         self.writer({"type": "progress", "run": self.run.id, "agent": agent, "text": text})
 
     def show(self, agent: str, text: str, *, first: bool) -> None:

@@ -8,11 +8,11 @@ from langgraph.types import Command
 
 import signoff
 from signoff.api import Runner
+from signoff.errors import SignoffError
 from signoff.nodes import uploads
 from signoff.records import Caller
 from signoff.services import Services
 from signoff.testing import Script, call
-from signoff.tools.sections import Unreadable
 
 ROUTES = [{"match": "Refund", "to": "billing"}, {"match": "Write", "to": "writer"}, {"match": "", "to": "orders"}]
 CONFIG = {"configurable": {"thread_id": "t"}}
@@ -167,18 +167,23 @@ def test_an_upload_is_neither_consent_nor_a_standing_instruction(shop):
 @pytest.mark.parametrize(
     ("blocks", "why"),
     [
-        ([{"type": "image", "mimeType": "image/png", "data": DATA}], "text files and PDFs"),
-        ([file(b"PK\3\4" + b"\0\xff" * 50, "a.zip", "application/zip")], "text files and PDFs"),
-        ([file("%PDF-1.4 broken", "a.pdf", "application/pdf")], "damaged"),
-        ([file(" ")], "no text"),
-        ([file("x" * (uploads.MOST_CHARS + 1))], "over 100,000 characters"),
-        ([file("") | {"data": "A" * 3_000_000}], "over 2 MB"),
+        ([{"type": "image", "mimeType": "image/png", "data": DATA}], "could not read `attachment`"),
+        ([file(b"PK\3\4" + b"\0\xff" * 50, "a.zip", "application/zip")], "could not read `a.zip`"),
+        ([file("%PDF-1.4 broken", "a.pdf", "application/pdf")], "could not read `a.pdf`"),
+        ([file(" ")], "could not read"),
+        ([file("x" * (uploads.MOST_CHARS + 1))], "too large"),
+        ([file("") | {"data": "A" * 3_000_000}], "too large"),
         ([file("") | {"data": "not base64!"}], "not base64"),
-        ([{"type": "file", "url": "invoice.txt"}], "only a link"),
+        ([{"type": "file", "url": "invoice.txt"}], "attach a text file"),
         ([file(INVOICE)] * 6, "5 files"),
     ],
 )
 def test_a_file_that_cannot_be_read_starts_nothing(shop, blocks, why):
-    with Script() as script, pytest.raises(Unreadable, match=why):
+    with Script() as script, pytest.raises(SignoffError, match=why):
         Chat(shop.team(script.url)).say("Read this", *blocks)
     assert not script.requests
+
+
+def test_a_file_is_refused_in_the_teams_language(shop):
+    with pytest.raises(SignoffError, match=r"^Ich konnte `a\.pdf` nicht lesen"):
+        Chat(shop.team(language="de")).say("Lies das", file("%PDF-1.4 broken", "a.pdf", "application/pdf"))

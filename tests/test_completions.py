@@ -330,7 +330,7 @@ def test_a_title_is_one_cheap_priced_call(serve):
 
 
 def test_a_long_gap_after_a_tasks_heading_is_refused_like_any_long_message(serve):
-    with pytest.raises(openai.BadRequestError, match="Shorten it"):
+    with pytest.raises(openai.BadRequestError, match="shorten it"):
         serve().ask([user(f"### Task:{' ' * 1_000_000}x")])
 
 

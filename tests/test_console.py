@@ -105,10 +105,10 @@ def test_a_later_decision_shows_in_the_turn_that_waited_and_only_there(opened, s
     console = opened()
     assert console.decide("lead", console.waits(), edits={"amount": "20"}).json()["action"]["status"] == "done"
     assert shop.effects == [{"tool": "refund", "order": "1042", "amount": 20}]
-    events = console.say("customer", "Write to them")
-    assert ("writer", "working") in [(event.get("agent"), event.get("text")) for event in events]
+    console.say("customer", "Write to them")
     first, second = console.get("customer", "chat/a")["turns"]
     assert "Refunded 20" in first["answer"]
+    assert first["receipts"] == [{"status": "done", "text": "This was done: Refund with order 1042, amount 20"}]
     assert (second["answer"], second["usd"] > 0) == (DRAFT, True)
 
 
@@ -164,10 +164,11 @@ def test_an_unknown_outcome_is_another_question_and_is_only_recorded(opened, sho
 def test_a_confirmation_is_settled_in_the_chat(opened, shop):
     console = opened(rules=[{"name": "small", "tool": "refund", "then": "confirm"}])
     console.say("customer", "Refund 25 on order 1042")
-    assert console.get("customer", "chat/a")["turns"][0]["confirm"]
+    [turn] = console.get("customer", "chat/a")["turns"]
+    assert (turn["answer"], turn["receipts"], turn["confirm"]) == ("", [], ["Refund with order 1042, amount 25"])
     console.say("customer", "yes")
     [turn] = console.get("customer", "chat/a")["turns"]
-    assert (turn["status"], turn["confirm"], len(shop.effects)) == ("done", False, 1)
+    assert (turn["status"], turn["confirm"], len(shop.effects)) == ("done", [], 1)
 
 
 def test_only_an_owner_is_offered_the_decision(opened):

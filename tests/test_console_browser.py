@@ -34,8 +34,10 @@ def site(tmp_path_factory):
     shop = Shop(tmp_path_factory.mktemp("store"))
     ledger = Ledger(shop.folder / "home/ledger.sqlite")
     keys = {name: ledger.keys.add(name, role) for name, role in ROLES.items()}
+    keys["vierte"] = ledger.keys.add("vierte", "user", context={"language": "de"})
+    rules = [{"name": "ask", "tool": "refund", "when": "args.order.startsWith('4')", "then": "confirm"}]
     with Script(billing=billing, reviewer={"verdict": "pass", "confidence": 1}) as script:
-        team = shop.team(script.url, routes=[{"match": "Refund", "to": "billing"}])
+        team = shop.team(script.url, routes=[{"match": "Refund", "to": "billing"}], rules=rules)
         with served(team, shop.folder / "home") as server, sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
             yield SimpleNamespace(url=server.url, keys=keys, shop=shop, ledger=ledger, browser=browser)
@@ -73,6 +75,7 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
     thread = graph.threads.create()["thread_id"]
     state = graph.runs.wait(thread, "signoff", input=message(f"Refund 25 on order 1001 {USERS_MARKUP}"))
     assert state["__interrupt__"][0]["value"]["review_configs"][0]["allowed_decisions"] == ["reject"]
+    assert [action["status"] for action in state["messages"][-1]["response_metadata"]["actions"]] == ["waiting"]
     chat = openai.OpenAI(base_url=f"{site.url}/v1", api_key=site.keys["second"], max_retries=0).chat.completions
     said = message("Refund 25 on order 1002")["messages"]
     waiting = chat.create(model="signoff", messages=said).choices[0].message.content
@@ -120,6 +123,8 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
 
     desk = sign_in(site.keys["lead"])
     card = desk.get_by_role("article").filter(has_text="Asked by third")
+    expect(card.get_by_role("heading")).to_have_text("Refund with order 2001, amount 25")
+    expect(card.locator(".args dd")).to_have_text(["refund", "2001", "25"])
     card.get_by_role("button", name="Edit").click()
     card.get_by_label("amount").fill("twenty")
     desk.keyboard.press("Enter")
@@ -147,3 +152,15 @@ def test_a_run_is_paused_resumed_and_its_action_denied_from_its_page(site, sign_
     page.keyboard.press("Enter")
     shows_as_text(page, "Denied.", "Denied by lead", "lead refused it: No receipt")
     assert "3001" not in [effect["order"] for effect in site.shop.effects]
+
+
+def test_a_german_user_confirms_with_buttons_and_gets_receipts(site, sign_in):
+    page = sign_in(site.keys["vierte"])
+    for order, label, told in [("4001", "Nein", "Nicht ausgeführt"), ("4002", "Ja", "Erledigt")]:
+        words = f"Refund mit order {order}, amount 25"
+        page.get_by_label("Nachricht").fill(f"Refund 25 on order {order}")
+        page.get_by_role("button", name="Senden").click()
+        expect(page.locator(".confirmation li")).to_have_text(words)
+        page.get_by_role("button", name=label, exact=True).click()
+        expect(page.locator(".receipts span").last).to_have_text(f"{told}: {words}")
+    assert [effect["order"] for effect in site.shop.effects if effect["order"] > "4"] == ["4002"]

@@ -43,7 +43,7 @@ def test_the_console_shows_the_text_and_then_takes_it_back(site):
         page.goto(f"{site.server.url}/console#chat")
         page.get_by_label("Message").fill("When are you open?")
         page.keyboard.press("Enter")
-        expect(page.locator(".answer")).to_have_text(f"{ANSWER}Not reviewed yet", timeout=PATIENCE * 250)
+        expect(page.locator(".answer")).to_have_text(f"{ANSWER}Not checked yet", timeout=PATIENCE * 250)
         site.read.set()
         expect(page.get_by_text(RETRACTION)).to_be_visible(timeout=PATIENCE * 250)
         expect(page.get_by_text(ANSWER)).to_have_count(0)

@@ -8,10 +8,13 @@ import time
 import httpx
 
 from signoff.contracts import Json, digest
+from signoff.policies.text import clip
 from signoff.records import Approval, Ending, Run
 from signoff.services import Services
 
 ATTEMPTS = 3
+TEXT_TOKENS = 200
+"""Of an action's words in `text`, which a chat service limits. `approval` has them whole."""
 CATCH_UP = 7 * 86_400
 """Seconds after an expiry for which it is still worth announcing."""
 _THREAD = "signoff-webhook"
@@ -29,7 +32,8 @@ def waiting(services: Services, run: Run) -> None:
         for approval in ledger.actions.approvals(run.id):
             if approval["level"] != "confirm" and (about := _about(approval)) not in sent:
                 how = f"signoff approvals approve {approval['id']}"
-                text = f"{approval['tool']} waits for a decision ({approval['reason']}): {how}"
+                what = clip(approval["text"], TEXT_TOKENS) or approval["tool"]
+                text = f"{what}\nThis waits for a decision ({approval['reason']}): {how}"
                 _send(services, run, about, {"event": "waiting", "text": text, "approval": approval})
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from signoff.contracts import Json, new_id
 from signoff.nodes.intake import LONGEST_REQUEST
 from signoff.policies.text import clean
+from signoff.prompts.phrases import Phrases
 from signoff.records import Cost
 from signoff.server.refusals import Refused
 
@@ -60,7 +61,7 @@ def require_model(name: str) -> None:
         raise Refused(404, f"There is no model {name[:100]!r} here. Ask for {MODEL!r}.", "model", "model_not_found")
 
 
-def read(body: bytes) -> Asked:
+def read(body: bytes, say: Phrases) -> Asked:
     try:
         asked = Asked.model_validate_json(body)
     except ValidationError as error:
@@ -71,17 +72,16 @@ def read(body: bytes) -> Asked:
     last = next((one for one in reversed(asked.messages) if one.role not in ("system", "developer")), None)
     if last is None or last.role != "user":
         raise Refused(400, "The last message must be the user's. A reply cannot be continued.", "messages")
-    if isinstance(last.content, list) and (other := [part.type for part in last.content if part.type != "text"]):
-        raise Refused(400, f"The team reads text only. Send the message without its {other[0][:40]!r}.", "messages")
+    if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
+        raise Refused(400, say("text_only"), "messages")
     if not last.text:
-        raise Refused(400, "The message is empty. Say what you want the team to do.", "messages")
+        raise Refused(400, say("empty_message"), "messages")
     return asked
 
 
-def require_short(request: str) -> None:
+def require_short(request: str, say: Phrases) -> None:
     if len(request) > LONGEST_REQUEST:
-        message = f"The message has {len(request):,} characters and the limit is {LONGEST_REQUEST:,}. Shorten it."
-        raise Refused(400, message, "messages", "context_length_exceeded")
+        raise Refused(400, say("long_message"), "messages", "context_length_exceeded")
 
 
 def usage(costs: Sequence[Cost], before: Sequence[Cost] = ()) -> Json:

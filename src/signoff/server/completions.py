@@ -18,6 +18,7 @@ from signoff.api import Runner
 from signoff.contracts import Json
 from signoff.errors import Busy, SignoffError
 from signoff.graphs.boundary import Order
+from signoff.prompts.phrases import Phrases
 from signoff.server import chat_tasks, chat_threads, chat_wire, visitors
 from signoff.server.chat_turn import Exchange
 from signoff.server.chat_wire import MODEL, Asked, Envelope, Reply
@@ -55,18 +56,19 @@ async def complete(request: Request) -> Response:
     runner, caller = visitors.runner(request), visitors.visitor(request).caller
     order, body = Order(caller, key=request.headers.get("idempotency-key", "")), await request.body()
     loop, pieces = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+    say = runner.services.phrases(caller.context)
 
     def show(piece: str) -> None:
         loop.call_soon_threadsafe(pieces.put_nowait, piece)
 
     def prepare() -> Response:
-        asked, hung_up = chat_wire.read(body), threading.Event()
+        asked, hung_up = chat_wire.read(body, say), threading.Event()
         chat = asked.chat
         work: Callable[[], Reply]
         if chat_tasks.is_task(chat):
             work = partial(chat_tasks.answer, runner.services, order, chat[-1][1])
         else:
-            chat_wire.require_short(chat[-1][1])
+            chat_wire.require_short(chat[-1][1], say)
             place = chat_threads.place(runner.services, caller, chat, _chat_id(request), order.key)
             work = Exchange(runner, order, chat, place, hung_up, show if asked.stream else None).answer
         return _Answer(asked, work, runner, order, hung_up, pieces)
@@ -74,7 +76,7 @@ async def complete(request: Request) -> Response:
     try:
         return await asyncio.wrap_future(_threads.submit(prepare))
     except Exception as error:
-        return _refusal(error).response(request.scope["path"])
+        return _refusal(error, say).response(request.scope["path"])
 
 
 def _chat_id(request: Request) -> str:
@@ -82,15 +84,15 @@ def _chat_id(request: Request) -> str:
     return next((one for one in given if one and one not in _NO_CHAT_ID and "{{" not in one), "")
 
 
-def _refusal(error: BaseException) -> Refused:
+def _refusal(error: BaseException, say: Phrases) -> Refused:
     if isinstance(error, Refused):
         return error
     if isinstance(error, Busy):
-        return Refused(409, str(error), code="thread_busy")
+        return Refused(409, say("busy"), code="thread_busy")
     if isinstance(error, SignoffError):
         return Refused(400, str(error))
     log.error("A chat completion failed.", exc_info=error)
-    return Refused(500, "Something went wrong on the server. Its log says what.")
+    return Refused(500, say("went_wrong"))
 
 
 class _Answer(Response):
@@ -108,6 +110,7 @@ class _Answer(Response):
         super().__init__()
         self._asked, self._runner, self._order, self._hung_up = asked, runner, order, hung_up
         self._pieces, self._job = pieces, _threads.submit(work)
+        self._say = runner.services.phrases(order.caller.context)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         tasks = [asyncio.create_task(self._send(scope, receive, send)), asyncio.create_task(_hang_up(receive))]
@@ -134,7 +137,7 @@ class _Answer(Response):
         try:
             return await asyncio.wrap_future(self._job)
         except Exception as error:
-            return _refusal(error)
+            return _refusal(error, self._say)
 
     async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
         envelope = Envelope(self._asked)
@@ -157,8 +160,7 @@ class _Answer(Response):
             yield _event(envelope.chunk({"content": piece})) if piece else ": keep-alive\n\n"
         reply = waited.result()
         if shown and isinstance(reply, Refused):
-            say = self._runner.services.phrases(self._order.caller.context)
-            yield _event(envelope.chunk({"content": f"\n\n{say('draft')}"}))
+            yield _event(envelope.chunk({"content": f"\n\n{self._say('draft')}"}))
         chunks = [reply.for_openai()] if isinstance(reply, Refused) else envelope.chunks(reply)
         yield "".join(map(_event, chunks)) + "data: [DONE]\n\n"
 

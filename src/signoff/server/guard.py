@@ -26,7 +26,7 @@ _lookups = ThreadPoolExecutor(4, "signoff-guard")
 
 class Guard:
     def __init__(self, app: ASGIApp, services: Services) -> None:
-        self._app, self._keys = app, services.ledger.keys
+        self._app, self._keys, self._phrases = app, services.ledger.keys, services.phrases
         self._origins = settings.allowed_origins()
         self._max_body = settings.limit(settings.MAX_BODY)
         self._rate = limits.Rate(settings.limit(settings.RATE))
@@ -59,8 +59,9 @@ class Guard:
             return await self._app(scope, receive, send)
         try:
             scope[SCOPE_KEY] = who = await self._visitor(scope)
-            self._rate.take(who.caller.name)
-            body = await limits.read_body(Request(scope, receive), self._max_body)
+            say = self._phrases(who.caller.context) if who.role == "user" else None
+            self._rate.take(who.caller.name, say)
+            body = await limits.read_body(Request(scope, receive), self._max_body, say)
             if not scope["path"].startswith(OWN_ROUTES):
                 body = graph_requests.screen(scope["method"], scope["path"], body, who.role == "admin")
                 kept = [header for header in scope["headers"] if header[0] in GRAPH_HEADERS]

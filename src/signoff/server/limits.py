@@ -1,4 +1,7 @@
-"""How large a request may be, and how many a user may send."""
+"""How large a request may be, and how many a user may send.
+
+`say` is given for a visitor who cannot change a limit. Any other is told which option does.
+"""
 
 import math
 import time
@@ -6,12 +9,14 @@ from collections import OrderedDict
 
 from starlette.requests import Request
 
+from signoff.prompts.phrases import Phrases
 from signoff.server.refusals import Refused
 
 
-async def read_body(request: Request, most: int) -> bytes:
+async def read_body(request: Request, most: int, say: Phrases | None = None) -> bytes:
     """Counts what arrives, because a chunked request declares no length."""
-    too_large = Refused(413, f"The request is larger than {most:,} bytes. Send less, or raise --max-body.")
+    reason = f"The request is larger than {most:,} bytes. Send less, or raise --max-body."
+    too_large = Refused(413, say("long_message") if say else reason)
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > most:
         raise too_large
@@ -30,7 +35,7 @@ class Rate:
         self._most = a_minute
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
-    def take(self, user: str) -> None:
+    def take(self, user: str, say: Phrases | None = None) -> None:
         now = time.monotonic()
         # A bucket left alone for a minute is full, and so as good as none.
         while self._buckets and next(iter(self._buckets.values()))[1] < now - 60:
@@ -41,4 +46,4 @@ class Rate:
         if left < 1:
             wait = math.ceil((1 - left) * 60 / self._most)
             reason = f"More than {self._most:,} requests a minute. Try again in {wait} s, or raise --rate."
-            raise Refused(429, reason, headers={"Retry-After": str(wait)})
+            raise Refused(429, say("busy") if say else reason, headers={"Retry-After": str(wait)})

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from starlette.responses import Response, StreamingResponse
 
@@ -12,11 +12,14 @@ from signoff.contracts import Json
 from signoff.errors import SignoffError
 from signoff.graphs.boundary import Order
 from signoff.ledger.runs import ENDING, thread_key
-from signoff.records import Run
+from signoff.policies import consent, describing, receipts
+from signoff.prompts.phrases import Phrases
+from signoff.records import Ending, Run
 from signoff.server.console.desk import HEADERS, Desk, Form, threads
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 10
+_LABELS = ("chat_message", "chat_send", "chat_new", "chat_sign_out", "chat_unchecked", "chat_offline")
 
 
 class Said(Form):
@@ -29,28 +32,53 @@ def _thread(chat: str) -> str:
     return f"console-{chat}"
 
 
+def words(say: Phrases) -> dict[str, str]:
+    """The page has no sentence of its own for a requester."""
+    said = {key: say(key) for key in (*_LABELS, "working", "confirm", "offer")}
+    return said | {key: say(key).capitalize() for key in ("yes", "no")}
+
+
 def turns(desk: Desk, chat: str) -> Json:
     runs = desk.ledger.runs.of_thread(thread_key(_thread(chat), desk.caller.context))
     return {"turns": [_turn(desk, run) for run in runs if (run.team, run.requester) == (desk.team, desk.caller.name)]}
 
 
 def _turn(desk: Desk, run: Run) -> Json:
+    services, say, actions = desk.runner.services, desk.ledger.runs.phrases(run.id), desk.ledger.actions.of_run(run.id)
     costs, ending = desk.ledger.calls.costs(run=run.id), run.ending if run.status != "running" else None
     prices = [row["usd"] for row in costs if row["usd"] is not None]
-    waits = desk.ledger.actions.approvals(run.id) if run.status == "waiting" else []
+    asked = consent.asked(actions) if run.status == "waiting" else []
+    shown = [
+        {"status": receipts.STATUS[action.status], "text": receipts.sentences(actions, say, [action])[0]}
+        for action in receipts.effects(actions)
+        if action not in asked
+    ]
     # The reason may name an endpoint or a limit, which is the operator's business and not a customer's.
     explain = run.status in ("failed", "stopped") and not desk.caller.keyed
+    tools = {name for worker in services.team.workers for name in services.tools(worker)}
+    cited = [ref for ref in (ending.sources if ending else ()) if ref.split("(")[0] not in tools]
     return {
         "run": run.id,
         "request": run.request,
         "status": run.status,
-        "answer": ending.answer if ending else "",
+        "answer": _prose(ending, say, {one["text"] for one in shown}, asks=bool(asked)) if ending else "",
+        "receipts": shown,
+        "confirm": [describing.whole(action, say) for action in asked],
         "reason": ending.reason if ending and explain else "",
-        "sources": ending.sources if ending else (),
-        "confirm": any(approval["level"] == "confirm" for approval in waits),
+        "sources": say("sources", sources=", ".join(cited)) if cited else "",
         "usd": round(sum(prices), 12) if len(prices) == len(costs) else None,
         "estimated": any(row["estimated"] for row in costs),
     }
+
+
+def _prose(ending: Ending, say: Phrases, shown: Collection[str], *, asks: bool) -> str:
+    """The answer without what the page draws apart: the receipts that are `shown`, and the confirmation."""
+    if not ending.answer and not asks:
+        return say("needs_approval" if ending.status == "waiting" else "went_wrong")
+    texts = [text for text in ending.answer.split("\n\n") if text not in shown]
+    if asks and texts and texts[-1].startswith(f"{say('confirm')}\n"):
+        texts.pop()
+    return "\n\n".join(texts)
 
 
 def send(desk: Desk, chat: str) -> Response:
@@ -63,7 +91,7 @@ def send(desk: Desk, chat: str) -> Response:
 
 
 async def _lines(desk: Desk, thread: str, text: str) -> AsyncIterator[str]:
-    """Progress and text, then `end` or `error`. The run goes on if the page is closed, and shows when it is back."""
+    """Streamed text, then `end` or `error`. The run goes on if the page is closed, and shows when it is back."""
     loop, events = asyncio.get_running_loop(), asyncio.Queue[Json]()
 
     def emit(event: Json) -> None:
@@ -71,12 +99,12 @@ async def _lines(desk: Desk, thread: str, text: str) -> AsyncIterator[str]:
 
     def work() -> None:
         try:
-            emit({"type": "end", "run": desk.runner.run(text, Order(desk.caller), thread, emit, emit)["run"]})
+            emit({"type": "end", "run": desk.runner.run(text, Order(desk.caller), thread, show=emit)["run"]})
         except SignoffError as error:
             emit({"type": "error", "message": str(error)})
         except Exception:
             log.exception("A chat in the console failed")
-            emit({"type": "error", "message": "The server failed. Its log has the cause."})
+            emit({"type": "error", "message": desk.phrases("went_wrong")})
 
     threads.submit(work)
     event: Json = {}

@@ -19,6 +19,7 @@ from signoff.approvals import NotAllowed
 from signoff.contracts import Json
 from signoff.errors import Busy, SignoffError
 from signoff.ledger import Ledger
+from signoff.prompts.phrases import Phrases
 from signoff.records import Caller, Run
 from signoff.server import visitors
 
@@ -59,6 +60,10 @@ class Desk:
     @property
     def caller(self) -> Caller:
         return self.visitor.caller
+
+    @property
+    def phrases(self) -> Phrases:
+        return self.runner.services.phrases(self.caller.context)
 
     @property
     def team(self) -> str:

@@ -10,6 +10,7 @@ from signoff.contracts import Json
 from signoff.errors import SignoffError
 from signoff.policies.consent import authority
 from signoff.records import FOR_A_PERSON, Action, Result, Run
+from signoff.server.console import chat
 from signoff.server.console.desk import Desk, Form, Missing, Stale
 
 
@@ -28,6 +29,8 @@ def session(desk: Desk) -> Json:
         "role": desk.visitor.role,
         "keyed": desk.caller.keyed,
         "team": Path(desk.team).parent.name,
+        "language": desk.phrases.language,
+        "words": chat.words(desk.phrases),
         "examples": [worker.examples[0] for worker in team.workers.values() if worker.examples][:4],
         "waiting": 0 if desk.visitor.role == "user" else sum("approve" in card["options"] for card in cards(desk)),
     }
@@ -42,7 +45,7 @@ def cards(desk: Desk, only: str | None = None) -> list[Json]:
     for approval in desk.ledger.actions.approvals(only):
         action, run = desk.ledger.actions.get(approval["id"]), desk.ledger.runs.get(approval["run"])
         if run.team == desk.team and action.status in FOR_A_PERSON:
-            found.append(_card(desk, action, run))
+            found.append(_card(desk, action, run) | {"text": approval["text"]})
     return found
 
 

@@ -14,7 +14,7 @@ async function send(path, body) {
   const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
   const post = body && { method: "POST", body: JSON.stringify(body), headers: { ...headers, "Content-Type": "application/json" } };
   const response = await fetch(new URL(`../api/${path}`, import.meta.url), post ?? { headers }).catch(() => {
-    throw new Error("The server cannot be reached.");
+    throw Object.assign(new Error("The server cannot be reached."), { offline: true });
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("signoff:locked"));

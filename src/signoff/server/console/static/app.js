@@ -27,14 +27,15 @@ async function start() {
 }
 
 function draw(me) {
-  const views = me.role === "user" ? [chat] : VIEWS;
+  const staff = me.role !== "user";
+  const views = staff ? VIEWS : [chat];
   const badge = h("span.badge");
   const links = views.map((view) => h("a", { href: `#${view.name}` }, icon(view.glyph), view.title, view === inbox && badge));
   const main = h("main", { tabindex: -1 });
-  const leave = button("quiet", "Sign out", () => (useKey(""), start()));
-  const who = me.keyed ? [h("div", h("b", { title: me.name }, me.name), h("small", me.role)), leave] : h("small", "No keys: this machine only");
+  const leave = button("quiet", staff ? "Sign out" : me.words.chat_sign_out, () => (useKey(""), start()));
+  const who = me.keyed ? [h("div", h("b", { title: me.name }, me.name), staff && h("small", me.role)), leave] : h("small", "No keys: this machine only");
   fill(document.body,
-    h("aside", brand(), h("p.team", h("small", "Team"), me.team), views.length > 1 && h("nav", { "aria-label": "Views" }, links), h("div.who", who)),
+    h("aside", brand(), h("p.team", staff && h("small", "Team"), me.team), views.length > 1 && h("nav", { "aria-label": "Views" }, links), h("div.who", who)),
     main);
   badge.textContent = me.waiting || "";
   return { me, views, links, main, badge };
@@ -63,7 +64,8 @@ function show() {
         changed(data);
         fill(trouble);
       } catch (error) {
-        fill(trouble, error.message, ![400, 403, 404].includes(error.status) && " Trying again…");
+        if (frame?.me.role === "user") fill(trouble, error.offline ? frame.me.words.chat_offline : error.message);
+        else fill(trouble, error.message, ![400, 403, 404].includes(error.status) && " Trying again…");
       }
       root.removeAttribute("aria-busy");
     };

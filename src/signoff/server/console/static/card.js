@@ -7,7 +7,7 @@ import { pill, when } from "./words.js";
 function wording(it) {
   if (it.status === "unknown") {
     const hint = "Either answer only records what you found. Neither runs it again.";
-    return { title: ["Did ", h("code", it.tool), " happen?"], tag: ["Outcome unknown", "bad"], yes: "It happened", no: "It did not happen", hint,
+    return { title: `Did this happen? ${visible(it.text || it.tool)}`, tag: ["Outcome unknown", "bad"], yes: "It happened", no: "It did not happen", hint,
       done: "Recorded: it happened.", failed: "Recorded: it did not happen." };
   }
   if (it.kind === "hold") {
@@ -20,7 +20,7 @@ function wording(it) {
     return { title: `An answer from ${it.worker} is held`, tag: ["Held answer", "info"], yes: "Release", no: "Withhold", done: "Released.", denied: "Withheld." };
   }
   const tag = { irreversible: ["Irreversible", "warning"], reversible: ["Reversible", ""], read: ["Only reads", ""] }[it.effect];
-  return { title: [`${it.worker} wants to run `, h("code", it.tool)], tag, yes: "Approve", no: "Deny", done: "Approved and done.", denied: "Denied.",
+  return { title: visible(it.text), tag, yes: "Approve", no: "Deny", done: "Approved and done.", denied: "Denied.",
     hint: it.level === "confirm" && (it.own ? "You can confirm this in your chat." : `${it.requester} can confirm this in their chat.`) };
 }
 
@@ -33,8 +33,9 @@ function card(it) {
   const element = h("article.card.approval",
     h("header", h("h2", words.title), pill(...words.tag), it.expires && h("span.expiry.muted", "Expires ", when(it.expires))),
     h("p.muted", `Asked by ${it.requester} · `, when(it.asked), h("span.to-run", " · ", h("a", { href: `#runs/${it.run}` }, "See the run"))),
-    it.kind === "call" && it.args.length > 0 &&
-      h("dl.args", it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text))))),
+    it.kind === "call" && h("dl.args",
+      h("div.call", h("dt", `The exact call, from ${it.worker}`), h("dd", it.tool)),
+      it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text))))),
     it.draft && h("dl.args", h("div", h("dt", "The draft"), h("dd.draft", it.draft))),
     facts([
       ["Why it waits", it.reason],

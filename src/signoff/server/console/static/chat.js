@@ -1,11 +1,14 @@
 import { get, stream } from "./api.js";
 import { button, empty, fill, h, heading } from "./dom.js";
-import { dollars, pill, status } from "./words.js";
+import { dollars, status } from "./words.js";
 
 export const name = "chat";
 export const title = "Chat";
 export const glyph = "M4 5h16v11H10l-5 4v-4H4z";
 const CHAT = "signoff.chat";
+const MARKS = { done: ["✓", "good"], waiting: ["…", "warning"], unknown: ["?", "warning"], refused: ["✕", "bad"], failed: ["✕", "bad"], undone: ["↶", "info"] };
+
+const receipt = (it) => h(`li.${MARKS[it.status][1]}`, h("b", { "aria-hidden": "true" }, MARKS[it.status][0]), h("span", it.text));
 
 function chatId() {
   if (!sessionStorage.getItem(CHAT)) sessionStorage.setItem(CHAT, crypto.getRandomValues(new BigUint64Array(1))[0].toString(36));
@@ -13,14 +16,17 @@ function chatId() {
 }
 
 export function open(root, page) {
-  const [log, pending, trouble] = [h("div.turns", { role: "log", "aria-label": "Conversation" }), h("div.turns"), h("p.notice.bad", { role: "alert" })];
-  const input = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Ask the team…", onkeydown });
-  const submit = h("button.primary", "Send");
-  const anew = button("", "New chat", () => (sessionStorage.removeItem(CHAT), fill(trouble), refresh(), input.focus()));
+  // What a requester reads comes from the server, in their language. Only what is for the staff is written here.
+  const [words, staff] = [page.me.words, page.me.role !== "user"];
+  root.lang = page.me.language;
+  const [log, pending, trouble] = [h("div.turns", { role: "log", "aria-label": title }), h("div.turns"), h("p.notice.bad", { role: "alert" })];
+  const input = h("textarea", { rows: 1, "aria-label": words.chat_message, placeholder: words.chat_message, onkeydown });
+  const submit = h("button.primary", words.chat_send);
+  const anew = button("", words.chat_new, () => (sessionStorage.removeItem(CHAT), fill(trouble), refresh(), input.focus()));
   const form = h("form.composer", { onsubmit: (event) => (event.preventDefault(), say(input.value)) }, input, submit);
   const toEnd = () => root.isConnected && scrollTo(0, document.body.scrollHeight);
   let [turns, sending] = [[], false];
-  fill(root, heading(title, "Each reply comes with its sources and its cost.", anew), h("div.talk", log, pending, trouble), form);
+  fill(root, heading(title, staff && "What you ask here is real: tools run, and actions wait for approval.", anew), h("div.talk", log, pending, trouble), form);
 
   function onkeydown(event) {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -28,21 +34,20 @@ export function open(root, page) {
     form.requestSubmit();
   }
 
-  async function say(text) {
+  async function say(text, label = text) {
     if (submit.disabled || !text.trim()) return;
-    const progress = h("p.working", { role: "status" }, "Sending…");
+    const progress = h("p.working", { role: "status" }, words.working);
     const draft = h("p.text");
     submit.disabled = anew.disabled = sending = true;
     if (text === input.value) input.value = "";
     if (!turns.length) fill(log);
     fill(trouble);
-    fill(pending, h("p.asked", text), progress);
+    fill(pending, h("p.asked", label), progress);
     toEnd();
     try {
       for await (const event of stream(`chat/${chatId()}`, { text })) {
-        if (event.type === "progress") fill(progress, `${event.agent}: ${event.text}`);
         if (event.type === "text") {
-          if (!draft.isConnected) progress.before(h("div.answer", draft, h("p.row", h("small", "Not reviewed yet"))));
+          if (!draft.isConnected) progress.before(h("div.answer", draft, h("p.row", h("small", words.chat_unchecked))));
           if (event.first) fill(draft);
           draft.append(event.text);
           toEnd();
@@ -50,8 +55,8 @@ export function open(root, page) {
         if (event.type === "error") throw new Error(event.message);
       }
     } catch (error) {
-      fill(trouble, error.message);
-      input.value ||= text;
+      fill(trouble, error.offline || error instanceof TypeError ? words.chat_offline : error.message);
+      input.value ||= label;
     }
     sending = false;
     await refresh();
@@ -60,15 +65,23 @@ export function open(root, page) {
     toEnd();
   }
 
+  // An English yes or no is taken in every language, however the team has worded the buttons.
+  const confirmation = (actions) => h("div.confirmation",
+    h("p", words.confirm),
+    h("ul", actions.map((text) => h("li", text))),
+    h("div.row", button("primary", words.yes, () => say("yes", words.yes)), button("", words.no, () => say("no", words.no))));
+
   const turn = (it) => h("div.turn",
     h("p.asked", it.request),
-    it.status === "running" ? h("p.working", "Working…") : h("div.answer",
-      h("p.text", it.answer),
+    it.status === "running" ? h("p.working", words.working) : h("div.answer",
+      it.answer && h("p.text", it.answer),
+      it.receipts.length > 0 && h("ul.receipts", it.receipts.map(receipt)),
+      it.confirm.length > 0 && confirmation(it.confirm),
       it.reason && h("p.text.muted", it.reason),
-      it.sources.length > 0 && h("p.row", h("small", "Sources"), it.sources.map((source) => pill(source))),
-      it.confirm && h("div.row", button("primary", "Yes", () => say("yes")), button("", "No", () => say("no"))),
-      h("p.row", !["done", "asked"].includes(it.status) && status(it.status), h("small", dollars(it.usd, it.estimated)),
-        page.me.role !== "user" && h("small", h("a", { href: `#runs/${it.run}` }, "See the run")))));
+      it.sources && h("p", h("small", it.sources)),
+      h("p.row", staff && !["done", "asked"].includes(it.status) && status(it.status),
+        (staff || it.usd !== null) && h("small", dollars(it.usd, it.estimated)),
+        staff && h("small", h("a", { href: `#runs/${it.run}` }, "See the run")))));
 
   // While a message is under way it is drawn as pending, and the ledger's copy would show it twice.
   const load = async () => {
@@ -86,7 +99,7 @@ export function open(root, page) {
     });
     if (now.length > turns.length) toEnd();
     turns = now;
-    if (!now.length) fill(log, empty("Try the team", "What you ask here is real: tools run, and actions wait for approval."),
+    if (!now.length) fill(log, page.me.examples.length > 0 && empty(words.offer, ""),
       h("div.row.examples", page.me.examples.map((text) => button("", text, () => ((input.value = text), input.focus())))));
   });
   input.focus();

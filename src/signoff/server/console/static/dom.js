@@ -31,7 +31,7 @@ export const icon = (path) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidd
 export const button = (kind, label, onclick) => h(`button.${kind}`, { type: "button", onclick }, label);
 
 export const heading = (title, about, ...tools) =>
-  h("header.heading", h("div", h("h1", title), h("p.muted", about)), h("div.row", tools));
+  h("header.heading", h("div", h("h1", title), about && h("p.muted", about)), h("div.row", tools));
 
 export const empty = (title, about) => h("div.empty", h("h2", title), h("p.muted", about));
 
