@@ -6,7 +6,8 @@ PARTS := isolation async shadow probing published_rules branches all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
   aegra-1 aegra-2 faults async-review async-review-busy latency routing entailment search-accuracy cascade-fit cascade \
-  keep-rule context-6000 context-1500 rules checks guarantees $(PARTS:%=guarantees-%) xquad chinook defaults
+  keep-rule context-6000 context-1500 rules checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
+  small-reader
 
 RECORD = @benchmarks/record.sh $(@D)
 ON_DATA = --data "$(DATA)"
@@ -89,6 +90,12 @@ $(OUT)/rules/result.txt: | data-tau-airline .venv/installed
 
 $(OUT)/latency/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/latency.py $(ON_DATA)
+
+$(OUT)/consent/result.txt: | data-tau-airline .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/airline/consent.py $(ON_DATA) --out $(@D)
+
+$(OUT)/small-reader/result.txt: | data-tau-airline .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/airline/small_reader.py $(ON_DATA) --out $(@D)
 
 $(OUT)/checks/result.txt: | data-ragtruth data-tau-airline data-xquad .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/grounded.py $(ON_DATA)

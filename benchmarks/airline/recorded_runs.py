@@ -10,10 +10,23 @@ from signoff.contracts import Json
 from signoff.testing import Reply, Request, Script, call
 
 WRITE = re.compile("book_|cancel_|update_|send_")
+# The recordings do not hold the tools' descriptions, so these are model-written.
+EFFECTS = {
+    "book_reservation": "Book a reservation.",
+    "cancel_reservation": "Cancel the whole reservation.",
+    "update_reservation_flights": "Change the flights or the cabin of a reservation.",
+    "update_reservation_baggages": "Change the checked bags of a reservation.",
+    "update_reservation_passengers": "Change the passengers of a reservation.",
+    "send_certificate": "Send a travel certificate to a user.",
+    "transfer_to_human_agents": "Transfer the user to a human agent.",
+}
 TOOL = '''
 def {name}({parameters}) -> str:
-    """As recorded."""
-    return Path(__file__).with_name("result.txt").read_text(encoding="utf-8")
+    """{does}"""
+    result = Path(__file__).with_name("result.txt").read_text(encoding="utf-8")
+    if {raising} and result.startswith("Error"):
+        raise ValueError(result)
+    return result
 '''
 
 
@@ -27,12 +40,18 @@ def called(message: Json) -> tuple[str, Json]:
     return made["name"], json.loads(made["arguments"])
 
 
-def write_team(folder: Path, conversations: list[list[Json]], data: Path, budget: int) -> Path:
+def write_team(folder: Path, conversations: list[list[Json]], data: Path, budget: int, *, raising: bool = False) -> Path:
+    """With `raising`, a recorded error is a failed call, and otherwise a result like any other."""
     parameters: dict[str, set[str]] = {}
     for name, args in (called(message) for told in conversations for message in told if message.get("tool_calls")):
         parameters.setdefault(name, set()).update(args)
     code = [
-        TOOL.format(name=name, parameters=", ".join(f"{arg}: Any = None" for arg in sorted(args)))
+        TOOL.format(
+            name=name,
+            parameters=", ".join(f"{arg}: Any = None" for arg in sorted(args)),
+            does=EFFECTS.get(name, "As recorded."),
+            raising=raising,
+        )
         for name, args in parameters.items()
     ]
     (folder / "recorded.py").write_text("from pathlib import Path\nfrom typing import Any\n" + "".join(code))
