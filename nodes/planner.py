@@ -126,10 +126,9 @@ def _route(visit: Visit, declined: Sequence[str]) -> Routing:
 
 def _awaited(visit: Visit, last: Run, worker: str) -> bool:
     """A worker that replied without trying any of its tools lacked something, however it worded that."""
-    ledger = visit.services.ledger
     if not (routing.bare_value(visit.run.request) and visit.services.tools(worker)):
         return False
-    return not ledger.entries.latest(last.id, "call") and not ledger.actions.of_run(last.id)
+    return not any(entry.body.get("calls") for entry in visit.services.ledger.entries.of_run(last.id, "message"))
 
 
 def _with_subject(visit: Visit, worker: str, follow_up: str) -> str:

@@ -50,7 +50,8 @@ def test_the_context_then_the_team_picks_the_sentences(shop, sections, context, 
 @pytest.mark.parametrize(
     ("sections", "said"),
     [
-        ({"language": "german"}, "Use one of: de, en, es, fr"),
+        ({"language": "german"}, "such as `de`"),
+        ({"language": "it"}, "Use one of: de, en, es, fr"),
         ({"phrases": {"confrim": "OK?"}}, "Did you mean `confirm`"),
         ({"phrases": {"refused": "No."}}, "same names in braces"),
     ],
@@ -58,3 +59,8 @@ def test_the_context_then_the_team_picks_the_sentences(shop, sections, context, 
 def test_a_language_or_a_phrase_that_cannot_work_is_refused(shop, sections, said):
     with pytest.raises(TeamError, match=said):
         signoff.build_graph(shop.team(**sections))
+
+
+def test_the_manual_names_every_phrase():
+    page = (ROOT / "docs" / "language.md").read_text(encoding="utf-8")
+    assert [key for key in catalogue("en") if f"`{key}`" not in page] == []

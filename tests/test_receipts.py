@@ -138,7 +138,7 @@ def test_a_rollback_opens_the_next_reply_once(shop):
     ("describe", "language", "shown"),
     [
         ("Pay back ${amount}", "en", "Pay back $1200.50, with order 1042"),
-        ("Refund {amount:EUR} on {order}", "de", "Refund 1.200,50\xa0€ on 1042"),
+        ("Refund {amount:EUR} on {order}", "de", "Refund 1.200,50 € on 1042"),
         ("Refund {amount:.0f} on {order}", "en", "Refund 1200.50 on 1042"),
         ({"en": "Refund {order}", "fr": "Rembourser {order}"}, "fr-CA", "Rembourser 1042, avec amount 1200,50"),
         ({"python": "shop:words"}, "es", "es: the kettle for ann, con amount 1200,50"),

@@ -135,7 +135,9 @@ class Conversation:
         tokens = Counter[str]()
         for key, count in self.tokens.items():
             tokens[key.partition(" ")[2]] += count
-        said = [message["content"].strip() for message in self.told if message["role"] == "assistant" and message["content"]]
+        said = [
+            message["content"].strip() for message in self.told if message["role"] == "assistant" and message["content"]
+        ]
         checked = [text for text in said if text in self.drafts]
         return {
             "name": self.name,

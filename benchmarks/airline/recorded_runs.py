@@ -40,7 +40,9 @@ def called(message: Json) -> tuple[str, Json]:
     return made["name"], json.loads(made["arguments"])
 
 
-def write_team(folder: Path, conversations: list[list[Json]], data: Path, budget: int, *, raising: bool = False) -> Path:
+def write_team(
+    folder: Path, conversations: list[list[Json]], data: Path, budget: int, *, raising: bool = False
+) -> Path:
     """With `raising`, a recorded error is a failed call, and otherwise a result like any other."""
     parameters: dict[str, set[str]] = {}
     for name, args in (called(message) for told in conversations for message in told if message.get("tool_calls")):

@@ -23,7 +23,7 @@ INTERRUPTED = 130
 
 
 def show(screen: Screen, services: Services, result: Result, moved: Path | None = None) -> None:
-    """For the operator's commands. `moved` is where the run's team file is now, which suggested commands must be told."""
+    """For the operator's commands. `moved` is where the team file is now, which suggested commands must be told."""
     if screen.as_json:
         screen.json(result)
         return
