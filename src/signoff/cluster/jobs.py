@@ -21,7 +21,7 @@ from asyncpg import CannotConnectNowError, PostgresConnectionError
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg_pool import AsyncConnectionPool
 from redis import RedisError
-from sqlalchemy import exc, text
+from sqlalchemy import exc, select, text, update
 
 from signoff.ledger.postgres import OUTAGE
 
@@ -58,6 +58,32 @@ def mend() -> None:
     ):
         for name in names:
             _wrap(owner, name, _patiently)
+
+
+async def end(jobs: list[str]) -> None:
+    """Returns when no server works on them. One that has died holds its job until the lease lapses."""
+    among = orm.Run.run_id.in_(jobs)
+
+    async def ended() -> bool:
+        async with orm._get_session_maker()() as session:
+            await session.execute(
+                update(orm.Run).where(among, orm.Run.status == "pending").values(status="interrupted")
+            )
+            running = set(await session.scalars(select(orm.Run.run_id).where(among, orm.Run.status == "running")))
+            await session.commit()
+        for job in running - cancelled:  # once only: a second cancel would cut the job's cleaning up short
+            await streaming_service.cancel_run(job)
+        cancelled.update(running)
+        return not running
+
+    cancelled: set[str] = set()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(_until(ended), settings.worker.LEASE_DURATION_SECONDS)
+
+
+async def forget_streams(jobs: list[str]) -> None:
+    if jobs:
+        await redis_manager.get_client().delete(*(broker_manager._make_broker(job)._cache_key for job in jobs))
 
 
 def _wrap(owner: object, name: str, around: Call) -> None:

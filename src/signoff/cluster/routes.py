@@ -16,6 +16,7 @@ from langgraph_sdk import Auth
 from sqlalchemy import select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from signoff.cluster import jobs
 from signoff.contracts import Json
 from signoff.server.auth import admins_only, user_of
 from signoff.server.graph_requests import ID
@@ -89,5 +90,18 @@ async def search(request: ThreadSearchRequest, user: Annotated[User, Depends(req
     ]
 
 
+async def delete(thread_id: str, user: Annotated[User, Depends(require_auth)]) -> Json:
+    """Aegra leaves the streams in Redis, and does not wait for a job, which could write to the id's next owner."""
+    own = select(orm.Run.run_id).where(orm.Run.thread_id == thread_id, orm.Run.user_id == user.identity)
+    async with orm._get_session_maker()() as session:
+        found = list(await session.scalars(own))
+    await jobs.end(found)
+    async with orm._get_session_maker()() as session:
+        deleted: Json = await threads.delete_thread(thread_id, user, session)
+    await jobs.forget_streams(found)
+    return deleted
+
+
 app.add_api_route("/ok", ok)
+app.add_api_route("/threads/{thread_id}", delete, methods=["DELETE"])
 app.add_api_route("/threads/search", search, methods=["POST"])

@@ -1,4 +1,4 @@
-"""Mends three habits of LangGraph's in-memory runtime, which has no settings for them.
+"""Mends some habits of LangGraph's in-memory runtime, which has no settings for them.
 
 These are its private parts, so a version that was not tested is left as it is.
 """
@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
+from uuid import UUID
 
 log = logging.getLogger(__name__)
 PACKAGE, TESTED = "langgraph_runtime_inmem", "0.36."
@@ -24,12 +25,14 @@ def mend() -> None:
     """Call it in the folder where the server keeps its threads, before the server starts."""
     if not (version := import_module(PACKAGE).__version__).startswith(TESTED):
         log.error(
-            "%s %s is untested: a turn may wait %g s to start, and a crash may lose chats. Install %s*.",
+            "%s %s is untested: a turn may wait %g s to start, a crash may lose chats, and a deleted thread's streams "
+            "stay readable. Install %s*.",
             *(PACKAGE, version, POLL, TESTED),
         )
         return
     _wake_the_queue(_part("ops").Runs)
     _open_one_saver(_part("lifespan"), _part("checkpoint"))
+    _delete_wholly(_part("ops"))
     saving = _part("_persistence")
     saving.stop_flush_loop()  # The import has started it. Opening the next table starts it again.
     saving._flush_loop = _keep_saving
@@ -71,6 +74,59 @@ def _open_one_saver(lifespan: Any, checkpoint: Any) -> None:
         checkpoint.DISABLE_FILE_PERSISTENCE = True  # Only for later savers, which share the first one's tables.
 
     lifespan.start_pool = start_and_open
+
+
+def _delete_wholly(ops: Any) -> None:
+    """Deleting a thread leaves its streams, its messages and its running job, for whoever next takes its id.
+
+    It also swaps the table of writes for one that is never saved.
+    """
+    delete, delete_checkpoints = ops.Threads.delete, ops._delete_checkpoints_for_thread
+
+    async def delete_thread(conn: Any, thread_id: UUID | str, ctx: Any = None) -> Any:
+        thread = ops._ensure_uuid(thread_id)
+        filters = await ops.Threads.handle_event(ctx, "delete", {"thread_id": thread})
+        if await ops.Threads._get_with_filters(conn, thread, filters):
+            await _end_jobs(conn, thread)
+        jobs = [job["run_id"] for job in conn.store["runs"] if job["thread_id"] == thread]
+        deleted = await delete(conn, thread, ctx)
+        for job in jobs:
+            conn.retry_counter._counters.pop(job, None)
+            conn.retry_counter._locks.pop(job, None)
+        if (task := asyncio.current_task()) and task in _part("queue").WORKERS:
+            # A job with no thread of the client's deletes its own, and then still writes to its stream.
+            task.add_done_callback(lambda _: _forget_streams(thread))
+        else:
+            _forget_streams(thread)
+        return deleted
+
+    async def delete_all_checkpoints(thread_id: UUID | str, conn: Any, run_id: UUID | str | None = None) -> None:
+        if run_id:
+            await delete_checkpoints(thread_id, conn, run_id)
+        else:
+            ops.Checkpointer().delete_thread(str(thread_id))
+
+    ops.Threads.delete, ops._delete_checkpoints_for_thread = staticmethod(delete_thread), delete_all_checkpoints
+
+
+async def _end_jobs(conn: Any, thread: UUID) -> None:
+    """In a loop, because a worker that is cancelled queues its job again."""
+    while True:
+        jobs = [job for job in conn.store["runs"] if job["thread_id"] == thread]
+        for job in jobs:
+            if job["status"] == "pending":
+                job["status"] = "interrupted"
+        names = tuple(f"run-{job['run_id']}-" for job in jobs)
+        others = _part("queue").WORKERS - {asyncio.current_task()}
+        if not (workers := [task for task in others if task.get_name().startswith(names) and task.cancel()]):
+            return
+        await asyncio.wait(workers)
+
+
+def _forget_streams(thread: UUID) -> None:
+    streams = _part("inmem_stream").get_stream_manager()
+    for table in ("message_stores", "control_keys", "control_queues", "queues", "thread_streams"):
+        getattr(streams, table).pop(thread, None)
 
 
 def _keep_saving(stop: threading.Event) -> None:
