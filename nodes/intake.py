@@ -12,15 +12,35 @@ from signoff.ledger.runs import thread_key
 from signoff.nodes import confirmation
 from signoff.policies import pins
 from signoff.policies.text import clean
+from signoff.prompts.phrases import Phrases
 from signoff.records import Caller
 from signoff.services import Services
 
 LONGEST_REQUEST = 100_000
+REFUSAL = "signoff_refusal"
+"""In a message's `additional_kwargs`: why the server's guard has passed on only its beginning."""
 
 
 def request_text(messages: Sequence[AnyMessage]) -> str:
     """What the user has just said. Earlier messages are the client's copy of the chat, and are not believed."""
-    return messages[-1].text if messages and isinstance(messages[-1], HumanMessage) else ""
+    if not messages or not isinstance(said := messages[-1], HumanMessage):
+        return ""
+    if refusal := said.additional_kwargs.get(REFUSAL):
+        raise SignoffError(refusal)
+    return said.text
+
+
+def as_request(typed: str, files: Sequence[Message], say: Phrases) -> str:
+    """Raises SignoffError, in words for the user, if it cannot be taken."""
+    request = typed
+    if files:
+        # Routes, rules and consent read the request, so neither a file's text nor its name is part of it.
+        request = f"{typed}\n\n[{'A file is' if len(files) == 1 else 'Files are'} attached.]".strip()
+    if not request:
+        raise SignoffError(say("empty_message"))
+    if len(request) > LONGEST_REQUEST:
+        raise SignoffError(say("long_message"))
+    return request
 
 
 def intake(
@@ -34,15 +54,9 @@ def intake(
     seen: bool = True,
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
-    request = typed = clean(text).strip()
+    typed = clean(text).strip()
     say = services.phrases(caller.context)
-    if files:
-        # Routes, rules and consent read the request, so neither a file's text nor its name is part of it.
-        request = f"{typed}\n\n[{'A file is' if len(files) == 1 else 'Files are'} attached.]".strip()
-    if not request:
-        raise SignoffError(say("empty_message"))
-    if len(request) > LONGEST_REQUEST:
-        raise SignoffError(say("long_message"))
+    request = as_request(typed, files, say)
     if worker and worker not in (*services.team.workers, *services.team.flows):
         raise SignoffError(f"The team has no worker {worker!r}. Choose one of: {', '.join(services.team.workers)}.")
     once = (

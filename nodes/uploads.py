@@ -52,10 +52,22 @@ def hand_over(visit: Visit, worker: str, handoff: str) -> None:
                 ledger.entries.add(run.id, "message", worker, message, handoff)
 
 
-def _upload(block: Json, say: Phrases) -> Message:
+def payload(block: Json) -> object:
+    """The file itself, as text or in base64."""
+    block = _flat(block)
+    text = block.get("text")
+    return text if isinstance(text, str) else block.get("base64") or block.get("data") or block.get("file_data")
+
+
+def _flat(block: Json) -> Json:
     """Agent Chat UI, LangChain and OpenAI each have their own names for a file's fields."""
     for key in ("file", "metadata", "extras"):
         block = block[key] | block if isinstance(block.get(key), dict) else block
+    return block
+
+
+def _upload(block: Json, say: Phrases) -> Message:
+    block = _flat(block)
     given = clean(str(block.get("filename") or block.get("name") or "")).replace("`", "'")
     name = " ".join(PurePosixPath(given).name.split())[-100:] or "attachment"
     try:
@@ -74,8 +86,7 @@ def _content(block: Json, name: str) -> tuple[str, bytes]:
         raise Unreadable("it is neither text nor a PDF")
     if isinstance(block.get("text"), str):
         return "text/plain", block["text"].encode(errors="replace")
-    data = block.get("base64") or block.get("data") or block.get("file_data")
-    if not isinstance(data, str):
+    if not isinstance(data := payload(block), str):
         raise Unreadable("it is empty, or only a link")
     if len(data) * 3 // 4 > MOST_MEGABYTES * 2**20:
         raise _TooLarge(f"it is over {MOST_MEGABYTES} MB")

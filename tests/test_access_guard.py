@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from signoff.cli import app
 from signoff.errors import SignoffError
 from signoff.ledger import open_ledger
+from signoff.prompts.phrases import Phrases
 from signoff.server import auth, launch, limits
 from signoff.server.graph_requests import screen
 from signoff.server.guard import Guard
@@ -27,7 +28,8 @@ async def who_came(scope, receive, send):
 
 
 def guarded(**how):
-    return TestClient(Guard(who_came, SimpleNamespace(ledger=open_ledger())), "http://127.0.0.1", **how)
+    services = SimpleNamespace(ledger=open_ledger(), phrases=lambda _: Phrases())
+    return TestClient(Guard(who_came, services), "http://127.0.0.1", **how)
 
 
 def keys(*words):

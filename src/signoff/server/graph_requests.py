@@ -8,6 +8,8 @@ from typing import Any
 from uuid import uuid4
 
 from signoff.contracts import Json
+from signoff.prompts.phrases import Phrases
+from signoff.server import weighing
 from signoff.server.refusals import Refused
 
 STREAMS = ("values", "updates", "messages", "messages-tuple", "custom")
@@ -145,8 +147,8 @@ ADMINS: dict[str, Rewrite] = EVERYBODY | {
 }
 
 
-def screen(method: str, path: str, body: bytes, admin: bool) -> bytes:
-    """The body to pass on. Raises Refused."""
+def screen(method: str, path: str, body: bytes, admin: bool, say: Phrases | None = None) -> bytes:
+    """The body to pass on. Blocks while it reads a message's files. Raises Refused."""
     asked = f"{method} {path}"
     route = next((route for route in ADMINS if re.fullmatch(route, asked)), None)
     if route is None:
@@ -155,8 +157,7 @@ def screen(method: str, path: str, body: bytes, admin: bool) -> bytes:
         raise Refused(403, f"{asked[:200]} needs an admin's key.")
     if not (rewrite := ADMINS[route]):
         return body
-    # A thread would not spare the event loop: `json` holds the GIL throughout. What bounds the wait is --max-body.
     with suppress(ValueError, RecursionError):
         if isinstance(parsed := json.loads(body or b"{}"), dict):
-            return json.dumps(rewrite(parsed, admin)).encode()
+            return json.dumps(weighing.lightened(rewrite(parsed, admin), say or Phrases())).encode()
     raise Refused(400, "The request's body must be a JSON object.")

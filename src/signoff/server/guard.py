@@ -22,6 +22,8 @@ OWN_ROUTES = ("/v1/", "/console/")
 GRAPH_HEADERS = (b"host", b"accept", b"accept-encoding", b"content-type", b"last-event-id", b"origin", b"prefer")
 # Threads of its own, because the shared pools can be full of runs that wait for models.
 _lookups = ThreadPoolExecutor(4, "signoff-guard")
+# A PDF may take seconds to read, and must not hold up the lookups.
+_screenings = ThreadPoolExecutor(32, "signoff-screen")
 
 
 class Guard:
@@ -59,11 +61,13 @@ class Guard:
             return await self._app(scope, receive, send)
         try:
             scope[SCOPE_KEY] = who = await self._visitor(scope)
-            say = self._phrases(who.caller.context) if who.role == "user" else None
+            phrases = self._phrases(who.caller.context)
+            say = phrases if who.role == "user" else None
             self._rate.take(who.caller.name, say)
             body = await limits.read_body(Request(scope, receive), self._max_body, say)
             if not scope["path"].startswith(OWN_ROUTES):
-                body = graph_requests.screen(scope["method"], scope["path"], body, who.role == "admin")
+                asked = (scope["method"], scope["path"], body, who.role == "admin", phrases)
+                body = await asyncio.wrap_future(_screenings.submit(graph_requests.screen, *asked))
                 kept = [header for header in scope["headers"] if header[0] in GRAPH_HEADERS]
                 scope["headers"] = [*kept, (b"content-length", b"%d" % len(body))]
         except Refused as refusal:
