@@ -18,7 +18,7 @@ DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest from the code. -->"
 CODES = {
     EXIT_CODES["done"]: "The command did its job. For a run, the outcome is `done`.",
-    1: "An error, which stderr explains. No run began.",
+    1: "An error, which stderr explains. No run began, or the ledger cannot be written.",
     2: "Bad usage, such as an unknown flag.",
     EXIT_CODES["waiting"]: "`waiting`: for an approver, or for the user's reply.",
     EXIT_CODES["refused"]: "`refused`: review, a rule or a person said no.",
@@ -36,6 +36,7 @@ VARIABLES = {
     "SIGNOFF_ALLOW_ORIGINS": "As `--allow-origin`, separated by spaces or commas.",
     "SIGNOFF_MAX_BODY": "As `--max-body`.",
     "SIGNOFF_RATE": "As `--rate`.",
+    "SIGNOFF_DRAIN": "As `--drain`.",
     "SIGNOFF_LOG": "`json` makes a server [log](operations.md) each run and effect on stderr.",
     "SIGNOFF_REVIEWER_TOKEN": "What the graph shows an [isolated reviewer](reviewer.md). `token_env` can name another.",
     "SIGNOFF_ANSWER": "Set by Signoff for a check's command: the file that holds the answer.",

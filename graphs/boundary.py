@@ -16,7 +16,7 @@ from langgraph.runtime import Runtime, get_runtime
 
 from signoff import lifecycle
 from signoff.contracts import Json, digest
-from signoff.errors import Busy, Halted, SignoffError
+from signoff.errors import Busy, Halted, SignoffError, Unwritable
 from signoff.nodes.visit import Visit
 from signoff.records import Caller, Ending, Run
 from signoff.services import Services
@@ -132,6 +132,8 @@ class _Threaded(Runnable[Json, Any]):
         job = _submit(self.invoke, input, config)
         try:
             return await asyncio.wrap_future(job)
+        except Unwritable as error:
+            raise for_caller(self._services, error, order_of(config or {}).caller) from None
         except asyncio.CancelledError:
             _submit(self._cancel, job, input, config or {})
             raise
@@ -140,6 +142,13 @@ class _Threaded(Runnable[Json, Any]):
         # Intake has no run until it returns. If it raises, there is none to stop.
         named = state if "run" in state else job.result()
         cancel(self._services, _own_run(self._services, named, config, order_of(config).caller).id)
+
+
+def for_caller(services: Services, error: Unwritable, caller: Caller) -> Unwritable:
+    """Where the ledger is, and how to mend it, is not for a user's key."""
+    return (
+        Unwritable(services.phrases(caller.context)("unavailable")) if caller.keyed and not caller.approver else error
+    )
 
 
 def _submit(work: Callable[..., Any], *args: Any) -> Future[Any]:

@@ -19,7 +19,7 @@ from langgraph.types import Checkpointer, Command
 
 from signoff import lifecycle
 from signoff.contracts import Json, digest, new_id
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unwritable
 from signoff.graphs.boundary import claim_message, node, order_of, threaded
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
@@ -93,7 +93,7 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
             raise ValueError(f"This message was taken in already, as run {first.run}. {again}") from None
         order.run = lifecycle.await_result(services, first.run)["run"]
     except SignoffError as error:
-        if not served:
+        if not served or isinstance(error, Unwritable):
             raise
         refusal = AIMessage(str(error), id=f"signoff-{new_id()}", response_metadata={"outcome": "refused"})
         return Command(update=_said([refusal]), goto=END)

@@ -19,6 +19,8 @@ from langgraph_sdk.client import SyncLangGraphClient
 
 SIGNOFF = (sys.executable, "-c", "from signoff.cli import main; main()")
 PATIENCE = 120
+NO_WAIT = {"SIGNOFF_DRAIN": "1"}
+"""A test that stops a server has often stalled a run on purpose."""
 
 
 @dataclass
@@ -69,7 +71,7 @@ def running(command, env, cwd=None):
     url = f"http://127.0.0.1:{port}"
     # A fixture that outlives one test starts before conftest has taken the developer's keys away.
     keys = ("OPENAI_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(keys)} | env
+    env = {name: value for name, value in os.environ.items() if not name.startswith(keys)} | NO_WAIT | env
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         start = partial(subprocess.Popen, [*command, "--port", str(port)], env=env, cwd=cwd, stdout=log, stderr=log)
         server = Server(url, get_sync_client(url=url, api_key=None, timeout=PATIENCE), start)

@@ -156,7 +156,7 @@ def test_progress_is_streamed(server):
 
 def test_a_file_that_cannot_be_read_gets_a_reply_and_the_thread_goes_on(server):
     picture = {"type": "image", "mimeType": "image/png", "data": "AAAA", "metadata": {"name": "cat.png"}}
-    assert "`cat.png`: I can read text files and PDFs" in last(server.say(thread := server.thread(), [picture]))
+    assert "I could not read `cat.png`" in last(server.say(thread := server.thread(), [picture]))
     assert last(server.say(thread, "Write a note")) == "Thank you."
 
 

@@ -4,24 +4,30 @@ import base64
 import json
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
 import clusters
+import databases
 import httpx
 import psycopg
 import pytest
 from conftest import Shop
 from served import PATIENCE, SIGNOFF, message, running
 
-from signoff.ledger import Ledger
+from signoff.api import Runner, order_for
+from signoff.errors import Unwritable
+from signoff.ledger import Ledger, database, open_ledger
 from signoff.prompts.phrases import Phrases
+from signoff.services import Services
 from signoff.testing import Script, call
 
 ENGLISH, GERMAN = Phrases(), Phrases("de")
@@ -30,6 +36,7 @@ TEAM = {
     "rules": [{"name": "any", "tool": "refund", "then": "allow"}],
 }
 HUGE = "x" * 3_900_000
+REFUND = "Refund 25 on 1042"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and limits another process")
 
 
@@ -96,9 +103,9 @@ class Site:
 @contextmanager
 def single(shop, where=None, **env):
     home = shop.folder / "home"
-    with scripted(shop) as models:
-        with running([*SIGNOFF, "serve", "--team", str(models.team)], {"SIGNOFF_HOME": str(home), **env}) as server:
-            yield Site(server.url, Ledger(where or home / "ledger.sqlite"), models, home, server)
+    env["SIGNOFF_HOME"] = str(home)
+    with scripted(shop) as models, running([*SIGNOFF, "serve", "--team", str(models.team)], env) as server:
+        yield Site(server.url, Ledger(where or home / "ledger.sqlite"), models, home, server)
 
 
 @contextmanager
@@ -246,3 +253,201 @@ def test_what_comes_with_a_message_has_a_limit_too(site, more):
     assert send(ann, thread, "Write", **more).status_code == 413
     assert ann.patch(thread, json={"metadata": {"note": HUGE}}).status_code == 413
     assert ann.get(f"{thread}/runs").json() == []
+
+
+# A ledger with no room
+
+NO_ROOM = "cannot be written"
+PYTHON = (
+    "import signoff, sys\n"
+    "try: print(signoff.run('Refund 25 on 1042', sys.argv[1])['outcome'])\n"
+    "except signoff.SignoffError as error: print(error)"
+)
+
+
+def limited(command, room):
+    """No file may grow past `room` bytes."""
+    code = f"import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); "
+    command = [sys.executable, "-c", f"{code}os.execv(sys.argv[1], sys.argv[1:])", *map(str, command)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+
+@on_linux
+@pytest.mark.parametrize("room", [0, 100_000], ids=["at the start", "on the way"])
+def test_the_command_and_python_name_a_ledger_with_no_room(shop, room):
+    open_ledger().db.close()
+    with scripted(shop) as models:
+        ran = limited([*SIGNOFF, "run", REFUND, "--team", models.team, "--json"], room)
+        called = limited([sys.executable, "-c", PYTHON, models.team], room)
+    assert (ran.returncode, called.returncode) == (1, 0)
+    for said in (json.loads(ran.stdout)["reason"], ran.stderr, called.stdout):
+        assert NO_ROOM in said and "Free some space" in said
+    assert "Traceback" not in ran.stderr + called.stderr
+
+
+def test_wherever_the_room_ends_no_effect_is_made_that_is_not_on_record(shop, monkeypatch):
+    ledger, execute, left = open_ledger(), database._execute, 0
+
+    def until_full(connection, sql, values):
+        nonlocal left
+        if sql.lstrip().startswith(("INSERT", "UPDATE")) and (left := left - 1) < 0:
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorname = "SQLITE_FULL"
+            raise error
+        return execute(connection, sql, values)
+
+    monkeypatch.setattr(database, "_execute", until_full)
+    with scripted(shop) as models:
+        runner = Runner(Services.open(models.team))
+        for room in count():
+            left = room
+            with suppress(Unwritable):
+                assert runner.run(REFUND, order_for(None, None))["outcome"] == "done"
+                break
+    begun = ledger.db.rows("SELECT 1 FROM actions WHERE status IN ('begun', 'done', 'unknown')")
+    assert 1 < len(shop.effects) == len(begun)
+
+
+@contextmanager
+def no_room(site):
+    """SQLite's log cannot grow."""
+    pid, size = site.server.process.pid, (site.home / "ledger.sqlite-wal").stat().st_size
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+@contextmanager
+def read_only(site):
+    url = site.ledger.db.driver.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+    with psycopg.connect(url, autocommit=True) as connection:
+        for setting in ("on", "off"):
+            connection.execute(f"ALTER SYSTEM SET default_transaction_read_only = {setting}")
+            connection.execute("SELECT pg_reload_conf()")
+            until(lambda now=setting: connection.execute("SHOW transaction_read_only").fetchone() == (now,))
+            if setting == "on":
+                yield
+
+
+@on_linux
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", pytest.param("aegra", marks=pytest.mark.cluster)])
+def test_a_server_that_cannot_write_its_ledger_says_so_and_recovers(shop, kind, capsys):
+    with ExitStack() as stack:
+        if kind == "postgres":
+            url = stack.enter_context(databases.postgres()).new_database()
+            site = stack.enter_context(single(shop, url, SIGNOFF_DATABASE_URL=url))
+        else:
+            site = stack.enter_context(single(shop) if kind == "sqlite" else on_aegra(shop))
+        ann, admin = site.user(language="de"), site.user("admin")
+        hers, theirs = new_thread(ann), new_thread(admin)
+        with no_room(site) if kind == "sqlite" else read_only(site):
+            assert NO_ROOM in send(admin, theirs, REFUND).text
+            assert site.readiness() == 503
+            refused = complete(admin, REFUND)
+            assert (refused.status_code, refused.json()["error"]["type"]) == (503, "server_error")
+            assert NO_ROOM in refused.json()["error"]["message"]
+            assert complete(ann, REFUND).json()["error"]["message"] == GERMAN("unavailable")
+            for how in ("/wait", "/stream"):
+                refused = send(admin, theirs, REFUND, how)
+                assert (refused.status_code, NO_ROOM in refused.json()["detail"]) == (503, True)
+                assert send(ann, hers, REFUND, how).json() == {"detail": GERMAN("unavailable")}
+            assert (site.readiness(), shop.effects) == (503, [])
+        until(lambda: site.readiness() == 200)
+        assert send(ann, hers, REFUND).json()["messages"][-1]["content"] == "It is refunded."
+    assert kind == "aegra" or "Traceback" not in capsys.readouterr().out
+
+
+def under_way(site, pool):
+    """A request of each kind, by a user who reads German, each waiting for its model."""
+    ann = site.user(language="de")
+    asked = {
+        "v1": pool.submit(complete, ann, "Write and stall"),
+        "v1 stream": pool.submit(complete, ann, "Write more and stall", stream=True),
+        "wait": pool.submit(send, ann, new_thread(ann), "Write and stall"),
+        "stream": pool.submit(send, ann, new_thread(ann), "Write and stall", "/stream"),
+        "console": pool.submit(ann.post, "/console/api/chat/a", json={"text": "Write and stall"}),
+    }
+    site.models.await_stalled(len(asked))
+    return asked
+
+
+def errors(asked):
+    """The message of each, read from the place where its API has it."""
+    got = {kind: response.result() for kind, response in asked.items()}
+    assert (got["v1"].status_code, got["v1"].json()["error"]["type"]) == (503, "server_error")
+    assert "event: error" in got["stream"].text
+    return {
+        got["v1"].json()["error"]["message"],
+        events(got["v1 stream"])[-1]["error"]["message"],
+        got["wait"].json()["__error__"]["message"],
+        events(got["stream"])[-1]["message"],
+        json.loads(got["console"].text.splitlines()[-1])["message"],
+    }
+
+
+@on_linux
+def test_runs_that_are_under_way_when_the_room_ends_get_the_error_in_their_apis_form(shop, capsys):
+    with single(shop) as site, ThreadPoolExecutor(5) as pool:
+        asked = under_way(site, pool)
+        with no_room(site):
+            site.models.go.set()
+            assert errors(asked) == {GERMAN("unavailable")}
+    assert "Traceback" not in capsys.readouterr().out
+
+
+# SIGTERM
+
+both_servers = pytest.mark.parametrize("serving", [single, pytest.param(on_aegra, marks=pytest.mark.cluster)])
+
+
+def stop(site, how=signal.SIGTERM):
+    return site.server.kill(0, how) if hasattr(site.server, "kill") else site.server.stop(how)
+
+
+def endings(site):
+    runs = [site.ledger.runs.get(row.id) for row in site.ledger.db.rows("SELECT id FROM runs")]
+    return [(run.status, run.ending.reason if run.status != "done" else "") for run in runs]
+
+
+@both_servers
+def test_sigterm_lets_live_runs_end_and_refuses_new_ones(shop, serving):
+    with serving(shop, SIGNOFF_DRAIN="100") as site, ThreadPoolExecutor(6) as pool:
+        asked, thread = under_way(site, pool), new_thread(bob := site.user())
+        stopping = pool.submit(stop, site)
+        until(lambda: site.readiness() == 503)
+        assert complete(bob, "Write").json()["error"]["message"] == ENGLISH("unavailable")
+        assert (send(bob, thread, "Write").status_code, bob.get(thread).status_code) == (503, 200)
+        site.models.go.set()
+        assert all("Thank you." in asked[kind].result().text for kind in asked.keys() - {"console"})
+        assert (stopping.result(), endings(site)) == (0, [("done", "")] * 5)
+
+
+def test_sigterm_waits_for_a_run_that_no_client_waits_for(shop):
+    with single(shop, SIGNOFF_DRAIN="100") as site, ThreadPoolExecutor() as pool:
+        thread = new_thread(ann := site.user())
+        for text in ("Write and stall", "Write more"):
+            send(ann, thread, text, "", multitask_strategy="enqueue").raise_for_status()
+        site.models.await_stalled()
+        stopping = pool.submit(stop, site)
+        until(lambda: site.readiness() == 503)
+        site.models.go.set()
+        assert (stopping.result(), endings(site)) == (0, [("done", "")] * 2)
+
+
+@both_servers
+def test_what_outlasts_the_drain_ends_with_the_true_reason_in_its_apis_form(shop, serving):
+    with serving(shop, SIGNOFF_DRAIN="1") as site, ThreadPoolExecutor(5) as pool:
+        asked = under_way(site, pool)
+        assert stop(site) == 0
+        assert errors(asked) == {GERMAN("shut_down")}
+        assert endings(site) == [("stopped", "The server was shut down before it ended.")] * 5
+
+
+def test_a_second_ctrl_c_ends_the_drain(shop):
+    with single(shop, SIGNOFF_DRAIN="1000") as site, ThreadPoolExecutor(5) as pool:
+        asked = under_way(site, pool)
+        site.server.process.send_signal(signal.SIGINT)
+        until(lambda: site.readiness() == 503)
+        assert stop(site, signal.SIGINT) == 0
+        assert errors(asked) == {GERMAN("shut_down")}
+        assert endings(site) == [("stopped", "The server was shut down before it ended.")] * 5

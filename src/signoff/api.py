@@ -135,8 +135,9 @@ def run(
 ) -> Result:
     """Has the team answer one request, and returns what `signoff run --json` prints.
 
-    A run that fails is a result too. SignoffError means that none began, as with a bad team file. A request
-    that is sent again with the same `idempotency_key` starts nothing, and gets the first run's result as it stands.
+    A run that fails is a result too. SignoffError means that none began, as with a bad team file, or that the
+    ledger cannot be written. A request that is sent again with the same `idempotency_key` starts nothing, and gets
+    the first run's result as it stands.
     """
     return Runner(Services.open(team)).run(request, order_for(worker, context, idempotency_key), thread)
 

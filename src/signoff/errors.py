@@ -21,6 +21,10 @@ class Busy(SignoffError):
     """Another run holds the thread."""
 
 
+class Unwritable(SignoffError, RuntimeError):
+    """The ledger takes no writes. It is a RuntimeError because LangGraph's server hides the text of other types."""
+
+
 class Paused(SignoffError):
     """A person holds the run. The work goes on from here when they let it."""
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import Port, TeamFile
-from signoff.server.settings import DEFAULTS, MAX_BODY, ORIGINS, RATE
+from signoff.server.settings import DEFAULTS, DRAIN, MAX_BODY, ORIGINS, RATE
 
 
 def serve(
@@ -25,6 +25,9 @@ def serve(
     rate: Annotated[
         int, typer.Option(min=1, envvar=RATE, metavar="N", help="Requests a minute for each user.")
     ] = DEFAULTS[RATE],
+    drain: Annotated[
+        int, typer.Option(min=1, envvar=DRAIN, metavar="SECONDS", help="How long runs may go on after SIGTERM.")
+    ] = DEFAULTS[DRAIN],
 ) -> None:
     """Serve the team as a LangGraph server, with the graph `signoff`.
 
@@ -34,7 +37,7 @@ def serve(
     from signoff.cluster import serve as clustered
     from signoff.server import launch
 
-    os.environ.update({MAX_BODY: str(max_body), RATE: str(rate)})
+    os.environ.update({MAX_BODY: str(max_body), RATE: str(rate), DRAIN: str(drain)})
     if allow_origin:
         os.environ[ORIGINS] = " ".join(allow_origin)
     with plain_errors():

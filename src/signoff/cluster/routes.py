@@ -1,5 +1,6 @@
 """Tells Aegra who is calling, and answers as LangGraph's server does where clients depend on it."""
 
+import asyncio
 import json
 import re
 from contextvars import ContextVar
@@ -13,14 +14,20 @@ from aegra_api.models import ThreadSearchRequest, User
 from aegra_api.utils.assistants import resolve_assistant_id
 from fastapi import Depends, FastAPI
 from langgraph_sdk import Auth
-from sqlalchemy import select
+from sqlalchemy import exc, select
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff.cluster import jobs
 from signoff.contracts import Json
+from signoff.errors import Unwritable
+from signoff.graphs.entry import services
+from signoff.ledger import vitals
+from signoff.server import admission
 from signoff.server.auth import admins_only, user_of
 from signoff.server.graph_requests import ID
-from signoff.server.visitors import SCOPE_KEY
+from signoff.server.visitors import SCOPE_KEY, visitor
 
 READS = re.compile(f"(?:GET|DELETE) /threads/({ID})(?:/.*)?|POST /threads/({ID})/(?:history|state/checkpoint)")
 RUNS = re.compile(f"POST (/threads/{ID})?/runs(/(stream|wait))?")
@@ -102,6 +109,16 @@ async def delete(thread_id: str, user: Annotated[User, Depends(require_auth)]) -
     return deleted
 
 
+async def database_refused(request: Request, error: Exception) -> Response:
+    """Aegra's tables are in the ledger's database, and it would only say that something unexpected occurred."""
+    try:
+        await asyncio.to_thread(vitals.ping, services.ledger.db)
+    except Unwritable as cause:
+        return admission.unwritable(services, cause, visitor(request).caller).response(request.scope["path"])
+    raise error
+
+
+app.add_exception_handler(exc.DBAPIError, database_refused)
 app.add_api_route("/ok", ok)
 app.add_api_route("/threads/{thread_id}", delete, methods=["DELETE"])
 app.add_api_route("/threads/search", search, methods=["POST"])

@@ -1,7 +1,6 @@
 """Signoff's guard and routes with Aegra's behind them: how such a server starts beside others, and how it drains."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -12,14 +11,14 @@ from aegra_api.main import app as aegra
 from aegra_api.services.executor import executor
 from aegra_api.settings import settings
 from psycopg import sql
-from sse_starlette.sse import AppStatus
 from starlette.applications import Starlette
 
 from signoff.cluster import jobs, routes
 from signoff.errors import SignoffError
-from signoff.graphs import boundary
 from signoff.ledger.postgres import SCHEMA
 from signoff.server.entry import app
+from signoff.server.launch import GRACE
+from signoff.server.stopping import DrainingServer
 
 STARTING = 0x5167_0FF0
 """The advisory lock of the server that is starting."""
@@ -29,20 +28,18 @@ def run(host: str, port: int) -> None:
     if get_auth_instance() is not routes.auth:  # Aegra would go on, with all threads open to everybody.
         raise SignoffError("Aegra did not load Signoff's access rules. Install the `cluster` extra again.")
     jobs.mend()
-    # That drain cuts every stream at the signal.
-    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     app.router.default = routes.vouching(aegra)
     _Server(host, port).run()
 
 
-class _Server(uvicorn.Server):
+class _Server(DrainingServer):
     def __init__(self, host: str, port: int) -> None:
         self._own_lifespan, app.router.lifespan_context = app.router.lifespan_context, self._lifespan
         self._draining: asyncio.Task[None] | None = None
-        patience = round(settings.worker.WORKER_DRAIN_TIMEOUT)
         super().__init__(
-            uvicorn.Config(app, host, port, log_config=None, access_log=False, timeout_graceful_shutdown=patience)
+            uvicorn.Config(app, host, port, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE)
         )
+        self.patience = settings.worker.WORKER_DRAIN_TIMEOUT
 
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -54,11 +51,10 @@ class _Server(uvicorn.Server):
             if self._draining:
                 await self._draining
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+    def has_jobs(self) -> bool:
         """Left alone, Aegra takes new jobs until the last request has ended, and only then begins its own wait."""
-        asyncio.get_running_loop().call_later(self.config.timeout_graceful_shutdown or 0, boundary.out_of_time.set)
-        self._draining = asyncio.create_task(executor.stop())
-        await super().shutdown(sockets)
+        self._draining = self._draining or asyncio.create_task(executor.stop())
+        return not self._draining.done()
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unwritable
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 Row = Any
@@ -56,6 +56,8 @@ class Database:
     def __init__(self, where: Path | str) -> None:
         """`where` is a SQLite file, or the URL of a PostgreSQL database."""
         self._open = threading.local()
+        self.unwritable = False
+        """From a write that was refused, until `vitals.ping` finds room."""
         self.driver: Driver
         if isinstance(where, Path):
             from signoff.ledger.sqlite import SQLite
@@ -92,7 +94,7 @@ class Database:
         """One transaction, which inner ones join. It survives a power cut if the outermost is `durable`.
 
         Transactions of one `scope`, mostly a run's id, take turns. SQLite makes them all take turns. To rule out
-        deadlocks, take a run's scope before any that many runs share.
+        deadlocks, take a run's scope before any that many runs share. Raises Unwritable.
         """
         if connection := getattr(self._open, "connection", None):
             if scope not in self._open.scopes:
@@ -101,12 +103,15 @@ class Database:
             yield
             return
         self._open.after = after = list[Callable[[], None]]()
-        with self.driver.transaction(scope, durable) as self._open.connection:
-            self._open.scopes = {scope}
-            try:
+        try:
+            with self.driver.transaction(scope, durable) as self._open.connection:
+                self._open.scopes = {scope}
                 yield
-            finally:
-                self._open.connection = None
+        except Unwritable:
+            self.unwritable = True
+            raise
+        finally:
+            self._open.connection = None
         for callback in after:
             callback()
 

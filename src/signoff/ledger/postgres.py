@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psycopg
 import sqlalchemy as sa
 
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unwritable
 
 T = TypeVar("T")
 SCHEMA = "signoff"
@@ -29,6 +29,13 @@ _SESSION = {
 }
 """What the ledger relies on, whatever the server's own defaults are."""
 _FLUSHED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';"
+_FIXES = {
+    "53100": "Free some space on the database's disk",
+    "58030": "Check the database's disk and its quota",
+    "25006": "Point SIGNOFF_DATABASE_URL at the primary, or turn `default_transaction_read_only` off",
+    "42501": "Let the role write to the ledger's tables",
+}
+"""By the SQLSTATE of a write that was refused."""
 _PARAMETER = re.compile(r"'[^']*'|(?<!:):(\w+)")
 
 
@@ -77,6 +84,13 @@ class Postgres:
             try:
                 yield connection
                 raw.commit()
+            except psycopg.Error as error:
+                if not (fix := _FIXES.get(error.sqlstate or "")):
+                    raise
+                self.engine.dispose()  # A session may stay read-only when its database no longer is.
+                connection.detach()
+                cause = str(error).partition("\n")[0]
+                raise Unwritable(f"The ledger {self.name} cannot be written: {cause}. {fix}.") from None
             finally:
                 if raw.closed:
                     connection.invalidate()

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unwritable
 from signoff.ledger.database import Database
 
 IN_THREAD = "thread:"
@@ -45,6 +45,8 @@ class Repeats:
         try:
             with suppress(Repeated):
                 self.bind(Key(message, job), IN_THREAD + thread)
+        except Unwritable:
+            raise
         except SignoffError:
             return False
         return True

@@ -25,7 +25,7 @@ _USE = re.compile(
 # Commands such as `approvals list` read no team, and would look for the ledger in another place than `run` does.
 # A server reads its own settings before it reads a team.
 _NOT_FROM_FILE = {
-    f"SIGNOFF_{name}" for name in ("HOME", "CACHE", "TEAM", "DATABASE_URL", "REDIS_URL", "RATE", "MAX_BODY")
+    f"SIGNOFF_{name}" for name in ("HOME", "CACHE", "TEAM", "DATABASE_URL", "REDIS_URL", "RATE", "MAX_BODY", "DRAIN")
 }
 _taken: dict[str, tuple[Path, str]] = {}
 """The variables that came from a file: which file, and the value."""

@@ -9,8 +9,10 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from signoff import lifecycle
-from signoff.api import Runner
+from signoff.errors import Unwritable
 from signoff.server import completions, console, health, logs
+from signoff.server.admission import Admission
+from signoff.server.draining import Drain
 from signoff.server.guard import Guard
 from signoff.server.metrics import Metrics
 from signoff.services import Services
@@ -30,16 +32,18 @@ def build(services: Services) -> Starlette:
             sweeping.cancel()
 
     logs.watch(services.ledger)
+    drain = Drain(services)
     app = Starlette(
         routes=[*completions.ROUTES, *console.ROUTES],
         middleware=[
-            Middleware(health.Health, health.probes(services.ledger)),
+            Middleware(health.Health, health.probes(services.ledger), drain),
             Middleware(Guard, services=services),
+            Middleware(Admission, services, drain),
             Middleware(Metrics(services).before),
         ],
         lifespan=lifespan,
     )
-    app.state.runner = Runner(services)
+    app.state.drain, app.state.runner = drain, drain.runner
     return app
 
 
@@ -47,6 +51,8 @@ async def _sweep(services: Services) -> None:
     while True:
         try:
             await asyncio.to_thread(lifecycle.sweep, services)
+        except Unwritable as error:
+            log.error("%s", error)
         except Exception:
             log.exception("Could not look for expired approvals and killed runs.")
         await asyncio.sleep(SWEEP)

@@ -16,13 +16,14 @@ from starlette.types import Receive, Scope, Send
 
 from signoff.api import Runner
 from signoff.contracts import Json
-from signoff.errors import Busy, SignoffError
+from signoff.errors import Busy, SignoffError, Unwritable
 from signoff.graphs.boundary import Order
-from signoff.prompts.phrases import Phrases
-from signoff.server import chat_tasks, chat_threads, chat_wire, visitors
+from signoff.records import Caller
+from signoff.server import admission, chat_tasks, chat_threads, chat_wire, visitors
 from signoff.server.chat_turn import Exchange
 from signoff.server.chat_wire import MODEL, Asked, Envelope, Reply
 from signoff.server.refusals import Refused
+from signoff.services import Services
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 5.0
@@ -76,7 +77,7 @@ async def complete(request: Request) -> Response:
     try:
         return await asyncio.wrap_future(_threads.submit(prepare))
     except Exception as error:
-        return _refusal(error, say).response(request.scope["path"])
+        return _refusal(error, runner.services, caller).response(request.scope["path"])
 
 
 def _chat_id(request: Request) -> str:
@@ -84,9 +85,13 @@ def _chat_id(request: Request) -> str:
     return next((one for one in given if one and one not in _NO_CHAT_ID and "{{" not in one), "")
 
 
-def _refusal(error: BaseException, say: Phrases) -> Refused:
+def _refusal(error: BaseException, services: Services, caller: Caller) -> Refused:
+    say = services.phrases(caller.context)
     if isinstance(error, Refused):
         return error
+    if isinstance(error, Unwritable):
+        log.error("%s", error)
+        return admission.unwritable(services, error, caller)
     if isinstance(error, Busy):
         return Refused(409, say("busy"), code="thread_busy")
     if isinstance(error, SignoffError):
@@ -137,7 +142,7 @@ class _Answer(Response):
         try:
             return await asyncio.wrap_future(self._job)
         except Exception as error:
-            return _refusal(error, self._say)
+            return _refusal(error, self._runner.services, self._order.caller)
 
     async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
         envelope = Envelope(self._asked)

@@ -10,8 +10,9 @@ from functools import partial
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from signoff.errors import SignoffError
+from signoff.errors import SignoffError, Unwritable
 from signoff.ledger import Ledger, vitals
+from signoff.server.draining import Drain
 
 log = logging.getLogger(__name__)
 PATIENCE = 2.0
@@ -37,6 +38,9 @@ class _Probe:
     def _try(self) -> bool:
         try:
             self._ask()
+        except Unwritable as error:
+            log.error("Not ready: %s", error)
+            return False
         except Exception as error:
             log.error("Not ready: %s does not answer (%s).", self.name, type(error).__name__)  # its text may hold a URL
             return False
@@ -64,8 +68,8 @@ def probes(ledger: Ledger) -> list[_Probe]:
 class Health:
     """Stands before the guard, which asks the ledger about keys and so would wait for a database that is away."""
 
-    def __init__(self, app: ASGIApp, probes: list[_Probe]) -> None:
-        self._app, self._probes = app, probes
+    def __init__(self, app: ASGIApp, probes: list[_Probe], drain: Drain) -> None:
+        self._app, self._probes, self._drain = app, probes, drain
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"] if scope.get("method") in ("GET", "HEAD") else ""
@@ -73,6 +77,8 @@ class Health:
             return await JSONResponse({"alive": True}, headers=_HEADERS)(scope, receive, send)
         if path != "/readyz":
             return await self._app(scope, receive, send)
+        if self._drain.begun:
+            return await JSONResponse({"ready": False, "stopping": True}, 503, _HEADERS)(scope, receive, send)
         answers = await asyncio.gather(*(probe.answers() for probe in self._probes))
         body = {"ready": all(answers)} | {probe.name: ok for probe, ok in zip(self._probes, answers, strict=True)}
         return await JSONResponse(body, 200 if all(answers) else 503, _HEADERS)(scope, receive, send)

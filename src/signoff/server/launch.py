@@ -26,7 +26,7 @@ GRAPHS = {"signoff": "signoff.graphs.entry:graph"}
 AUTH = {"path": "signoff.server.auth:auth", "disable_studio_auth": True}
 JOBS = 128
 GRACE = 2
-"""Seconds that a stopping server gives to open streams, and then again to calls that are under way."""
+"""Seconds that a server which has drained gives to open requests, and then again to calls that are under way."""
 NO_OUTSIDE_CALLS = {
     "LANGGRAPH_CLI_NO_ANALYTICS": "1",
     "LANGGRAPH_NO_VERSION_CHECK": "1",
@@ -90,6 +90,7 @@ def _run(host: str, port: int) -> None:
     from langgraph_api.cli import run_server  # type: ignore[import-untyped]
 
     runtime.mend()
+    runtime.drain_at_a_signal()
     run_server(
         host,
         port,

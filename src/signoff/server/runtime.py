@@ -9,9 +9,12 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any
 from uuid import UUID
+
+from signoff.errors import Unwritable
 
 log = logging.getLogger(__name__)
 PACKAGE, TESTED = "langgraph_runtime_inmem", "0.36."
@@ -33,9 +36,28 @@ def mend() -> None:
     _wake_the_queue(_part("ops").Runs)
     _open_one_saver(_part("lifespan"), _part("checkpoint"))
     _delete_wholly(_part("ops"))
+    logging.getLogger("langgraph_api.worker").addFilter(_without_traceback)
     saving = _part("_persistence")
     saving.stop_flush_loop()  # The import has started it. Opening the next table starts it again.
     saving._flush_loop = _keep_saving
+
+
+def drain_at_a_signal() -> None:
+    """`run_server` calls `uvicorn.run`, which takes no server class, and would cancel every job at once."""
+    from signoff.server.stopping import DrainingServer  # It needs the `server` extra.
+
+    class Server(DrainingServer):
+        def has_jobs(self) -> bool:
+            now, jobs = datetime.now(UTC), _part("database").GLOBAL_STORE["runs"]
+            return bool(_part("queue").WORKERS) or any(
+                job["status"] == "pending" and job["created_at"] <= now for job in jobs
+            )
+
+        async def drain(self) -> None:
+            await super().drain()
+            self.force_exit = False  # A second Ctrl-C ends the wait. It must not skip the saving of the threads.
+
+    vars(import_module("uvicorn.main"))["Server"] = Server
 
 
 def _part(name: str) -> Any:
@@ -129,6 +151,15 @@ def _forget_streams(thread: UUID) -> None:
         getattr(streams, table).pop(thread, None)
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """The worker logs every error of a job with its traceback. That of a full ledger would bury the one line."""
+    if isinstance(record.msg, dict) and Unwritable.__name__ in str(record.msg.get("event")):
+        record.exc_info = None
+        for name in ("exc_info", "exception"):
+            record.msg.pop(name, None)
+    return True
+
+
 def _keep_saving(stop: threading.Event) -> None:
     """The runtime's own loop forgets a table that it finds empty, and dies if one changes while it is written."""
     stores, pause = _part("_persistence")._stores, float(SAVE_EVERY)
@@ -139,6 +170,8 @@ def _keep_saving(stop: threading.Event) -> None:
                 table.sync()
             except RuntimeError:
                 log.debug("%s changed while it was saved. The last copy stands.", table.filename)
+            except OSError as error:
+                log.error("Could not save %s: %s", table.filename, error)
             except Exception:
                 log.exception("Could not save %s", table.filename)
         pause = max(SAVE_EVERY, (time.thread_time() - began) / SAVING_SHARE)

@@ -7,7 +7,8 @@ from signoff.errors import SignoffError
 
 ORIGINS = "SIGNOFF_ALLOW_ORIGINS"
 MAX_BODY, RATE = "SIGNOFF_MAX_BODY", "SIGNOFF_RATE"
-DEFAULTS = {MAX_BODY: 4_000_000, RATE: 3000}
+DRAIN = "SIGNOFF_DRAIN"
+DEFAULTS = {MAX_BODY: 4_000_000, RATE: 3000, DRAIN: 25}
 
 
 def limit(name: str) -> int:

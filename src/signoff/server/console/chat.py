@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Collection
 from starlette.responses import Response, StreamingResponse
 
 from signoff.contracts import Json
-from signoff.errors import SignoffError
-from signoff.graphs.boundary import Order
+from signoff.errors import SignoffError, Unwritable
+from signoff.graphs.boundary import Order, for_caller
 from signoff.ledger.runs import ENDING, thread_key
 from signoff.policies import consent, describing, receipts
 from signoff.prompts.phrases import Phrases
@@ -100,6 +100,8 @@ async def _lines(desk: Desk, thread: str, text: str) -> AsyncIterator[str]:
     def work() -> None:
         try:
             emit({"type": "end", "run": desk.runner.run(text, Order(desk.caller), thread, show=emit)["run"]})
+        except Unwritable as error:
+            emit({"type": "error", "message": str(for_caller(desk.runner.services, error, desk.caller))})
         except SignoffError as error:
             emit({"type": "error", "message": str(error)})
         except Exception:

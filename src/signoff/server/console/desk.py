@@ -17,7 +17,8 @@ from signoff import lifecycle
 from signoff.api import Runner
 from signoff.approvals import NotAllowed
 from signoff.contracts import Json
-from signoff.errors import Busy, SignoffError
+from signoff.errors import Busy, SignoffError, Unwritable
+from signoff.graphs.boundary import for_caller
 from signoff.ledger import Ledger
 from signoff.prompts.phrases import Phrases
 from signoff.records import Caller, Run
@@ -106,6 +107,8 @@ def route(method: str, path: str, view: Callable[..., Json | Response], *, for_u
                 raise SignoffError("Send the body as JSON, with `Content-Type: application/json`.")
             lifecycle.recover(desk.ledger)
             found = view(desk, **desk.request.path_params)
+        except Unwritable as error:
+            return _json({"detail": str(for_caller(desk.runner.services, error, desk.caller))}, 503)
         except SignoffError as error:
             return _json({"detail": str(error)}, _STATUSES.get(type(error), 400))
         return found if isinstance(found, Response) else _json(found, 200)
