@@ -6,7 +6,7 @@ from typing import NamedTuple
 from signoff import approvals, lifecycle
 from signoff.contracts import Message
 from signoff.ledger.repeats import Key
-from signoff.ledger.runs import thread_key
+from signoff.ledger.runs import ENDING, thread_key
 from signoff.nodes import reader
 from signoff.policies import consent, describing
 from signoff.records import Action, Caller, Consent, Ending, Run, Taken
@@ -29,7 +29,7 @@ def hear(services: Services, thread: str, caller: Caller, text: str, key: Key | 
         return None
     say = services.phrases(run.context)
     shown, held = [describing.whole(action, say) for action in asked], False
-    taken: Taken | None = consent.plain(text, services.phrases(caller.context))
+    taken: Taken | None = consent.plain(text, services.phrases(caller.context), shown)
     wordy = taken is None
     if taken is None and not (seen and services.team.reads_consent):
         taken = "not_plain"
@@ -39,8 +39,10 @@ def hear(services: Services, thread: str, caller: Caller, text: str, key: Key | 
         lifecycle.resume(services, run.id, caller.name)  # only a running run may call a model
         with ledger.holding(run.id):
             taken, held = reader.reply(services, run, shown, text), True
+    if taken in ("yes", "no") and run.untold & ENDING and services.team.consent == "read":
+        taken, wordy = "unseen", False
     heard = Consent(taken=taken, reply=text if wordy else "", actions=tuple(action.id for action in asked))
-    if taken not in ("yes", "no", "unsure"):
+    if taken not in ("yes", "no", "unsure", "unseen"):
         _lapse(services, run, asked, held=held)
         return Heard("", heard.model_copy(update={"reply": ""}))
     ledger.repeats.bind(key, run.id)
@@ -54,7 +56,7 @@ def _take(services: Services, run: Run, caller: Caller, asked: Sequence[Action],
     """Each decision is bound to the digest of what was shown, and the worker gets all that the user said with it."""
     ledger, requester = services.ledger, caller.model_copy(update={"approver": False})
     ledger.entries.add(run.id, "consent", "intake", heard)
-    if heard.taken == "unsure":
+    if heard.taken in ("unsure", "unseen"):
         return
     for worker, handoff in dict.fromkeys((action.worker, action.handoff) for action in asked) if heard.reply else ():
         ledger.entries.add(run.id, "message", worker, Message(role="user", text=heard.reply), handoff)

@@ -18,11 +18,18 @@ CONSENT_TOKENS = 2000
 
 
 def draft(services: Services, run: Run, tools: Mapping[str, str], text: str) -> Reading:
-    """`tools` are the effects that the text could claim, each with what it does."""
-    listed, parts = reading.listed(tools), opinions.parts(text)
-    if listed is None or len(parts) > opinions.MOST_PARTS:
+    """`tools` are the effects that the text could claim, each with what it does.
+
+    A small model reads no better than chance, so it is not asked, and code says what the turn changed.
+    """
+    listed = None if services.team.model("cheap").small else reading.listed(tools)
+    return ask_about(services, run, listed, text) if listed else reading.UNSURE
+
+
+def ask_about(services: Services, run: Run, listed: list[tuple[str, str]], text: str) -> Reading:
+    if len(parts := opinions.parts(text)) > opinions.MOST_PARTS:
         return reading.UNSURE
-    system, names, read = render("reader_draft", tools=listed), list(tools), []
+    system, names, read = render("reader_draft", tools=listed), [name for name, _ in listed], []
     for part in parts:
         read.append(reading.read(_ask(services, run, system, {"text": part}, reading.schema(names)), names))
         if not read[-1].sure:

@@ -17,20 +17,25 @@ SAYS: tuple[Taken, ...] = ("yes", "no", "other", "unsure")
 SCHEMA: Json = {"type": "object", "properties": {"says": {"enum": list(SAYS)}}, "required": ["says"]}
 _BETWEEN = r"(?:[\s,!¡;]|\.(?!\.)|\s[-\u2013\u2014]\s)"
 _DETAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|[A-Za-z]*\d(?:[A-Za-z\d]|[.,](?=\d))*|\b[A-Z]{3,}\b")
+_JOINED = re.compile(r"\b[^\W_]++(?:_[^\W_]++)+")
 
 
 def asked(actions: Iterable[Action]) -> list[Action]:
     return [action for action in actions if (action.status, action.level) == ("waiting", "confirm")]
 
 
-def plain(text: str, say: Phrases) -> Literal["yes", "no"] | None:
-    """A yes or a no in the catalogue's language or in English, with no other word and no other sign."""
+def plain(text: str, say: Phrases, shown: Sequence[str] = ()) -> Literal["yes", "no"] | None:
+    """A yes or a no in the catalogue's language or in English, with no other word and no other sign.
+
+    "Cancel it" is no plain no where an action that is `shown` begins with "Cancel".
+    """
     said = _folded(text)
     for spoken in (say, Phrases()) if len(said) < 80 else ():
         if _only(spoken("plain_yes"), spoken("polite")).fullmatch(said):
             return "yes"
         if _only(spoken("plain_no"), spoken("polite")).fullmatch(said):
-            return "no"
+            verbs = {word for action in shown for word in _folded(action).split()[:1]}
+            return "no" if verbs.isdisjoint(re.findall(r"\w+", said)) else None
     return None
 
 
@@ -40,7 +45,8 @@ def _folded(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _only(wanted: str, polite: str) -> re.Pattern[str]:
-    one, other = ("|".join(re.escape(_folded(word)) for word in words.split(",")) for words in (wanted, polite))
+    listed = (filter(None, map(_folded, words.split(","))) for words in (wanted, polite))
+    one, other = ("|".join(map(re.escape, words)) or "(?!)" for words in listed)
     return re.compile(
         rf"{_BETWEEN}*+(?:(?:{other}){_BETWEEN}++)*(?:{one})(?:{_BETWEEN}++(?:{one}|{other}))*{_BETWEEN}*+"
     )
@@ -50,7 +56,9 @@ def novel(text: str, shown: str) -> bool:
     """Whether the text has a figure or an identifier, in any script, that `shown` lacks."""
     shown, text = _in_ascii(shown), _in_ascii(text)
     known = {*map(_form, (*_DETAIL.findall(shown), *re.findall("[A-Za-z]+", shown))), *filter(str.isalpha, shown)}
+    known |= set(map(_form, _JOINED.findall(shown)))
     details = _DETAIL.findall(text.lower() if text.isupper() else text)  # or a shout would be a row of codes
+    details += _JOINED.findall(text)
     details += [char for char in text if char.isnumeric() and not char.isdecimal()]
     spelt = (one for one in figures(text) if one.kind == "word" and one.numbers[0].value > 1)
     return any(_form(one) not in known for one in (*details, *(f"{one.numbers[0].value:f}" for one in spelt)))
@@ -71,7 +79,7 @@ def _form(detail: str) -> str:
 
 def why_again(heard: Consent, then: Sequence[Action], now: Sequence[Action]) -> str:
     """The phrase for a confirmation that comes back as it was, after a reply that was not taken."""
-    if heard.taken in ("yes", "no") or {one.digest for one in then} != {one.digest for one in now}:
+    if heard.taken in ("yes", "no", "unseen") or {one.digest for one in then} != {one.digest for one in now}:
         return ""
     return "confirm_details" if heard.taken == "new_detail" else "confirm_plainly"
 

@@ -111,12 +111,14 @@ def ending(
 
 def _admitted(shown: Sequence[Part], actions: Sequence[Action]) -> set[str]:
     """The actions of which the reader found that an answer says itself that they did not happen."""
+    amiss = [action.call.tool for action in receipts.amiss(actions)]
     return {
         action.id
         for part in shown
         if part.report and part.report.reading
         for action in actions
-        if action.call.tool in part.report.reading.not_done
+        # The reader names tools, so of two calls it cannot say which one is meant.
+        if action.call.tool in part.report.reading.not_done and amiss.count(action.call.tool) == 1
         if part.handoff.worker == SYNTHESIS or action.handoff in (part.handoff.id, *part.handoff.inputs)
     }
 
@@ -149,13 +151,18 @@ def expired(say: Phrases, parts: Sequence[Part], actions: Sequence[Action], laps
     return Ending(status="refused", reason=f"Nobody decided in time about {lapsed.call}.", answer=paragraphs(*texts))
 
 
-def waiting(say: Phrases, actions: Sequence[Action], again: str = "") -> Ending:
-    """What the user reads while a person decides. `again` is the phrase that says why they are asked once more."""
+def waiting(say: Phrases, actions: Sequence[Action], again: str = "", before: Collection[str] = ()) -> Ending:
+    """What the user reads while a person decides.
+
+    `again` is the phrase that says why they are asked once more, and `before` are the actions that they were shown.
+    """
     pending, asked = [action for action in actions if action.status in FOR_A_PERSON], consent.asked(actions)
-    texts = receipts.sentences(actions, say, receipts.owed(actions))
+    owed = receipts.owed(actions)
+    texts = receipts.sentences(actions, say, (one for one in actions if one in owed or one.status == "done"))
     texts += [say("needs_approval")] if len(asked) < len(pending) else []
     if asked:
-        texts += [say(again)] if again else dict.fromkeys(action.words for action in asked)
+        texts += dict.fromkeys(action.words for action in asked if not (again and action.id in before))
+        texts += [say(again)] if again else []
         texts.append("\n".join([say("confirm"), *(f"- {describing.whole(action, say)}" for action in asked)]))
     reason = "; ".join(f"{action.call} waits ({action.reason})" for action in pending)
     return Ending(status="waiting", reason=reason, answer=paragraphs(*texts))

@@ -56,6 +56,12 @@ def amiss(actions: Iterable[Action]) -> list[Action]:
     return [one for one in effects(actions) if one.status not in ("done", "to_undo", "waiting", "permitted")]
 
 
+def unexpected(actions: Sequence[Action]) -> list[Action]:
+    """Those that went amiss, and those that an approver changed after the requester had confirmed them."""
+    wrong = amiss(actions)
+    return [one for one in actions if one in wrong or (one.status == "done" and one.edited and one.approver_next)]
+
+
 def owed(actions: Sequence[Action], admitted: Collection[str] = ()) -> list[Action]:
     """Those that an answer has to tell of. `admitted` are the ids of those whose refusal or failure it states."""
     done = {action.digest for action in actions if action.status == "done"}

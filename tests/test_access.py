@@ -288,7 +288,7 @@ def test_no_stream_or_state_shows_a_rejected_draft(person, role):
     seen = stream + ann.post(f"{ann.thread}/history", json={"limit": 100}).text
     assert "The total is 178." in stream
     assert "draft says" not in seen
-    assert ("orders: revise" in stream, "grounded" in stream) == (True, False)
+    assert ("Working on it" in stream, "revise" in stream, "grounded" in stream) == (True, False, False)
     for mode in ("debug", "events", "tasks", "checkpoints"):
         assert (f"event: {mode}" in stream) == (role == "admin")
 

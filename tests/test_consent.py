@@ -99,3 +99,42 @@ def test_the_requesters_yes_does_not_stand_in_for_an_approver(shop):
         confirmed = Talk(shop, script, [CONFIRM, LARGE], consent="read").say("yes")
         assert (shop.effects, [one["level"] for one in confirmed["approvals"]]) == ([], ["pause"])
         assert script.approve(confirmed["approvals"][0]["id"])["actions"][0]["status"] == "done"
+
+
+def test_an_identifier_is_held_whole_against_what_was_shown(shop):
+    with Script(billing=refund(), reader=YES_TO_ALL) as script:
+        again = Talk(shop, script, consent="read").say("Yes, use credit_card_88")
+    assert (again["outcome"], shop.effects) == ("waiting", [])
+
+
+def test_a_stray_comma_in_the_plain_words_makes_no_sign_a_yes(shop):
+    with Script(billing=refund()) as script:
+        talk = Talk(shop, script, phrases={"plain_yes": "ja, passt,"})
+        assert [talk.say(reply)["outcome"] for reply in ("!", "Thanks.")] == ["waiting"] * 2
+    assert shop.effects == []
+
+
+def test_the_verb_of_the_action_is_no_plain_no(shop):
+    tools = [{"python": "shop:refund", "describe": "Cancel order {order}"}]
+    team = shop.team(workers={"billing": {"does": "Cancels", "tools": tools}}, rules=[CONFIRM], consent="read")
+    with Script(billing=[refund(order="1042"), "Done."], reader=YES_TO_ALL) as script:
+        script.run("Cancel 1042, for 25", team, thread="t")
+        assert script.run("Cancel it, please", team, thread="t")["outcome"] == "done"
+
+
+def test_a_confirmation_that_only_an_approver_has_seen_is_shown_before_a_yes_counts(shop):
+    rules = [LARGE, CONFIRM | {"when": "args.amount <= 100"}]
+    with Script(billing=[refund(250), refund(25), "Done."]) as script:
+        talk = Talk(shop, script, rules, consent="read")
+        script.approve(talk.first["approvals"][0]["id"])
+        shown = talk.say("ok thanks")
+        assert len(shop.effects) == 1
+        assert shown["answer"].splitlines()[0] == "This was done: Refund 250 to gift_card_88"
+        assert shown["answer"].endswith("- Refund 25 to gift_card_88")
+        assert (talk.say("yes")["outcome"], len(shop.effects)) == ("done", 2)
+
+
+def test_a_question_asked_at_a_confirmation_is_answered_when_it_comes_back(shop):
+    with Script(billing=[refund(), "It takes a few days." + refund()]) as script:
+        again = Talk(shop, script).say("How long will it take?")
+    assert again["answer"].startswith("It takes a few days.\n\nI could not take your reply")

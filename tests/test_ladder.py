@@ -196,7 +196,7 @@ def test_a_threshold_never_takes_an_irreversible_action_from_its_approver(shop, 
     assert ([asked["level"] for asked in result["approvals"]], did(shop)) == (["pause"], [])
 
 
-@pytest.mark.parametrize(("keyed", "said"), [(False, "billing: revise (secret)"), (True, "billing: revise")])
+@pytest.mark.parametrize(("keyed", "said"), [(False, "billing: revise (secret)"), (True, "Working on it…")])
 def test_progress_names_the_rule_that_tripped_only_without_access_keys(shop, keyed, said):
     rules, events = [{"name": "secret", "at": "answer", "when": "answer == 'No.'", "then": "deny"}], []
     with Script(billing=["No.", END]) as script:

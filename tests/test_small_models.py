@@ -60,3 +60,10 @@ def test_a_follow_up_is_searched_with_its_subject(shop):
         for said in ("What does the health plan cost each month for a dog?", "And for a puppy?", "And for a cat?"):
             signoff.run(said, clinic(shop, script), thread="t")
     assert "14 for a cat" in script.requests[-1].text and "And for a cat?" in script.requests[-1].text
+
+
+def test_a_small_model_is_no_reader_and_code_says_what_was_changed(shop):
+    with Script(billing=[call("nothing")] * 3 + ["Das Geld ist unterwegs."], reader=[]) as script:
+        result = signoff.run("Mein Geld, bitte", clinic(shop, script), worker="billing")
+    assert {request.agent for request in script.requests} == {"billing"}
+    assert result["answer"] == "Das Geld ist unterwegs.\n\nI have not made any change just now."

@@ -80,10 +80,11 @@ def readings(sample: list[Draft], folder: Path) -> dict[str, Json]:
     rows = {row["name"]: row for row in map(json.loads, log.read_text().splitlines())} if log.exists() else {}
     team.write_text(json.dumps({"models": {"cheap": "embedded"}, "workers": {"agent": {"does": "Helps travellers"}}}))
     services = Services.of(loader.load(team), Ledger(folder / "ledger.sqlite"))
+    tools = reading.listed(EFFECTS)
     for draft in (draft for draft in sample if draft.name not in rows):
         began, run = time.monotonic(), lifecycle.start(services, new_id(), Caller(name="benchmark"), draft.name)
         with services.ledger.holding(run.id):
-            read = reader.draft(services, run, EFFECTS, draft.text)
+            read = reader.ask_about(services, run, tools, draft.text)
         lifecycle.finish(services, run)
         if not any(cost["output_tokens"] and not cost["estimated"] for cost in services.ledger.calls.costs(run=run.id)):
             raise SystemExit(f"The model gave no reply on {draft.name}. Run this again to go on.")

@@ -103,10 +103,11 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
 def wait(services: Services, run: Run, *, told: bool = True) -> None:
     """Lets go of the thread until a person decides."""
     ledger = services.ledger
-    actions, again = ledger.actions.of_run(run.id), ""
+    actions, again, before = ledger.actions.of_run(run.id), "", ()
     if (asked := consent.asked(actions)) and (heard := ledger.entries.latest(run.id, "consent")):
-        again = consent.why_again(Consent(**heard), [*map(ledger.actions.get, heard["actions"])], asked)
-    release(ledger, run, outcome.waiting(services.phrases(run.context), actions, again), told=told)
+        before = heard["actions"]
+        again = consent.why_again(Consent(**heard), [*map(ledger.actions.get, before)], asked)
+    release(ledger, run, outcome.waiting(services.phrases(run.context), actions, again, before), told=told)
 
 
 def release(ledger: Ledger, run: Run, ending: Ending, *, told: bool = True) -> None:

@@ -53,6 +53,7 @@ Taken = Literal[
     "yes",
     "no",
     "unsure",  # the reader was down or could not tell, so the user is asked again
+    "unseen",  # a yes or a no to a confirmation that came up after the user's last reply, and is now shown
     "other",
     "new_detail",  # it holds a figure or an identifier that was not shown
     "not_plain",  # it is no plain yes or no, and no reader may say what it is
@@ -115,6 +116,8 @@ class Run(Contract):
     started: float
     entry: int
     """Its first entry, which orders the runs of a thread."""
+    untold: int = 0
+    """Bits for the news of it that the requester has yet to hear."""
 
 
 class Progress(NamedTuple):

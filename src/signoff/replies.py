@@ -42,20 +42,20 @@ def news(ledger: Ledger, thread: str, *, but: str = "") -> dict[str, str]:
 
 
 def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:
-    """The receipts that a frontend shows with an answer that does not hold them: of what went amiss, or `every` one.
+    """The receipts that a frontend shows with an answer that does not hold them: the unexpected, or `every` one.
 
     They cover the earlier runs that the answer tells of, and a confirmation that this request let lapse.
     """
     run, heard = ledger.runs.get(given["run"]), ledger.entries.latest(given["run"], "consent")
     actions = ledger.actions.of_run(run.id)
-    again = {action.digest for action in actions}
+    again, say = {action.digest for action in actions}, ledger.runs.phrases(run.id)
     asked = map(ledger.actions.get, Consent(**heard).actions if heard else ())
     groups = [ledger.actions.of_run(other) for other in (run.ending.opens_with if run.ending else ())]
     groups += [[action for action in asked if action.digest not in again], actions]
     told = [
         line
         for group in filter(None, groups)
-        for line in receipts.sentences(group, ledger.runs.phrases(run.id), group if every else receipts.amiss(group))
+        for line in receipts.sentences(group, say, group if every else receipts.unexpected(group))
     ]
     return [line for line in dict.fromkeys(told) if line not in given["answer"].splitlines()]
 

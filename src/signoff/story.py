@@ -258,6 +258,7 @@ _TAKEN = {
     "yes": "taken as a yes",
     "no": "taken as a no",
     "unsure": "the reader was down or unsure",
+    "unseen": "the confirmation had not been shown yet",
     "other": "the reader found neither a yes nor a no",
     "new_detail": "it names a figure or an identifier that was not shown",
     "not_plain": "no plain yes or no",
