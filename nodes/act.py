@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from signoff import approvals, effects, ladder, lifecycle
 from signoff.contracts import Finding, Handoff, Source
-from signoff.errors import ToolError
+from signoff.errors import OutcomeUnknown, ToolError
 from signoff.evidence import Evidence
 from signoff.nodes import reviewer
 from signoff.nodes.visit import Visit
@@ -31,9 +31,10 @@ def _claim(visit: Visit, action: Action) -> Action | None:
     ledger = services.ledger
     if action.status != "permitted":
         return None
-    if not (tool := services.tools(action.worker).get(action.call.tool)):
-        ledger.actions.move(action, "denied", reason="the team no longer has this tool", decided_by="")
+    if why := approvals.obsolete(services, action):
+        _give_up(visit, action, why)
         return None
+    tool = services.tools(action.worker)[action.call.tool]
     handoff = ledger.handoffs.part(action.handoff).handoff
     if services.team.isolated:
         from signoff.nodes import isolated  # only such a team pays for the import
@@ -69,6 +70,17 @@ def _claim(visit: Visit, action: Action) -> Action | None:
     return None
 
 
+def _give_up(visit: Visit, action: Action, why: str) -> None:
+    """Its worker does not go on: it was briefed for another team, and could end the run as if all were well."""
+    ledger, told = visit.services.ledger, f"{action.call.tool} did not happen: {why}. Make the request again."
+    with ledger.atomic(action.run):
+        if ledger.actions.move(action, "denied", reason=why, permit=None, decided_by=""):
+            ledger.entries.alert(action.run, "act", told)
+            for handoff in ledger.handoffs.progress(action.run):
+                if handoff.id == action.handoff and handoff.status == "acting":
+                    ledger.handoffs.move(handoff, "failed", reason=told)
+
+
 def _on_edit(visit: Visit, action: Action, handoff: Handoff, evidence: Evidence) -> list[Finding]:
     """The editor vouches for the identifiers in an edit, but cannot widen the handoff or get round the reviewer."""
     case = evidence.case()
@@ -89,13 +101,16 @@ def _run(visit: Visit, action: Action) -> None:
     services, actions = visit.services, visit.services.ledger.actions
     tool = services.tools(action.worker)[action.call.tool]
     visit.say("act", f"running {tool.name}")
+    invocation = Invocation(key=action.permit.key if action.permit else "")
     try:
-        result = services.execute(tool, action.call.args, Invocation(key=action.permit.key if action.permit else ""))
+        result = services.execute(tool, effects.arguments(action.call), invocation)
     except Exception as error:
         if isinstance(error, ToolError) or tool.effect == "read":
-            actions.move(actions.get(action.id), "failed", reason=str(error))
+            actions.move(actions.get(action.id), "failed", reason=effects.cause(error))
         else:
-            reason, owners = f"{type(error).__name__}: {error}. {lifecycle.LOST}", tuple(services.team.escalate.owner)
+            kind = "" if isinstance(error, OutcomeUnknown) else f"{type(error).__name__}: "
+            reason = f"{kind}{effects.cause(error).rstrip('.')}. {lifecycle.LOST}"
+            owners = tuple(services.team.escalate.owner)
             actions.move(action, "unknown", reason=reason, level="pause", owners=action.owners or owners)
     else:
         actions.finish(action, result)

@@ -32,6 +32,7 @@ def review(visit: Visit, part: Part, report: Report) -> None:
             action = _action(visit, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}
             ledger.actions.add(action.model_copy(update=said))
+            earlier += [action] if action.effect == "irreversible" else []  # One reply may hold it twice.
             verdicts.append(verdict)
             visit.say("review", f"{call.tool}: {action.status}")
         for verdict in verdicts:

@@ -44,6 +44,13 @@ def router(visit: Visit) -> Goto:
                 return "act"
             case Review():
                 return "review"
+            case Dispatch() if gone := [
+                one for one in step.handoffs if one.worker not in (*team.workers, plans.SYNTHESIS)
+            ]:
+                for handoff in gone:
+                    ledger.handoffs.move(
+                        handoff, "failed", reason=f"The team no longer has the worker {handoff.worker}."
+                    )
             case Dispatch() if flagged := [one for one in handoffs if one.status == "accepted" and one.reason]:
                 if routing := planner.remake(visit):
                     _hand_out(visit, routing, handoffs)

@@ -158,10 +158,13 @@ class _Work:
                     continue
                 evidence.record(verdict, call)
                 self.visit.say(self.name, f"using {call.tool}")
-                self._result(call, self.services.execute(tool, call.args, Invocation(compact=self.briefing.small)))
+                invocation = Invocation(compact=self.briefing.small)
+                self._note(_told(call, self.services.execute(tool, effects.arguments(call), invocation)))
             except Exception as error:
                 self.visit.say(self.name, f"{call.tool if call.tool in self.briefing.tools else 'a call'} failed")
-                self._note(Message(role="tool", answers=call, text=f"Error: {str(error) or type(error).__name__}"))
+                self._note(
+                    Message(role="tool", answers=call, text=f"Error: {effects.cause(error) or type(error).__name__}")
+                )
         return tuple(proposed)
 
     def _artifact(self, call: ToolCall) -> str:
@@ -185,26 +188,30 @@ class _Work:
                 self._outcome(action)
 
     def _outcome(self, action: Action) -> None:
+        bound = tool.bind if (tool := self.briefing.tools.get(action.call.tool)) else {}
+        args = {name: value for name, value in action.call.args.items() if name not in bound}
+        call = str(action.call.model_copy(update={"args": args}))
+        edit = f"A person changed this to {call}.\n" if action.edited else ""
         if action.status == "done" and (result := self.ledger.actions.result(action)):
-            bound = tool.bind if (tool := self.briefing.tools.get(action.call.tool)) else {}
-            args = {name: value for name, value in action.call.args.items() if name not in bound}
-            call = str(action.call.model_copy(update={"args": args}))
-            edit = f"A person changed this to {call}.\n" if action.edited else ""
-            sources = (*result.sources, Source(ref=action.call.tool, text=call))
-            self._result(action.call, ToolResult(text=edit + result.text, data=result.data, sources=sources))
+            sources = (*result.sources, Source(ref=action.call.tool, text=edit.strip() or call))
+            changes = {"text": edit + result.text, "sources": sources, "edited": action.edited}
+            self._note(_told(action.call, result).model_copy(update=changes), self.ledger.actions.result_entry(action))
         else:
             reason = rules.discreet(action.reason, self.services.rules)
             text = f"{'Error' if action.status == 'failed' else 'Refused, and not run'}: {reason}"
             source = Source(ref=action.call.tool, text=f"{action.call} {text}", kind="instructions")
-            self._note(Message(role="tool", answers=action.call, text=text, sources=(source,)))
+            self._note(
+                Message(role="tool", answers=action.call, edited=action.edited, text=edit + text, sources=(source,))
+            )
 
-    def _result(self, call: ToolCall, result: ToolResult) -> None:
-        data = None if result.data == result.text else result.data
-        self._note(Message(role="tool", answers=call, ran=True, text=result.text, data=data, sources=result.sources))
-
-    def _note(self, message: Message) -> None:
-        entry = self.ledger.entries.add(self.run.id, "message", self.name, message, self.handoff.id)
+    def _note(self, message: Message, quotes: int = 0) -> None:
+        entry = self.ledger.entries.add(self.run.id, "message", self.name, message, self.handoff.id, quotes=quotes)
         self.said.append(message.model_copy(update={"id": entry}))
+
+
+def _told(call: ToolCall, result: ToolResult) -> Message:
+    data = None if result.data == result.text else result.data
+    return Message(role="tool", answers=call, ran=True, text=result.text, data=data, sources=result.sources)
 
 
 def _report(reply: Completion) -> Report:

@@ -9,6 +9,7 @@ from typing import Literal
 from signoff.contracts import Finding, Json, Level, ToolCall, digest
 from signoff.policies import cel
 from signoff.policies.checks.figures import figures
+from signoff.policies.checks.mentions import in_ascii
 from signoff.prompts.phrases import Phrases
 from signoff.records import OPEN, Action, Caller, Consent, Taken
 from signoff.schema import Rule
@@ -65,7 +66,7 @@ def novel(text: str, shown: str) -> bool:
 
 
 def _in_ascii(text: str) -> str:
-    return re.sub(r"\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", text))
+    return in_ascii(unicodedata.normalize("NFKC", text))
 
 
 def _form(detail: str) -> str:
@@ -104,9 +105,15 @@ def authority(caller: Caller, requester: str, owners: Sequence[str] = ()) -> Lev
 
 
 def repeated(call: ToolCall, run: str, earlier: Sequence[Action]) -> Finding | None:
-    """Refuses what nobody should be asked about twice. `earlier` are the thread's actions before this step."""
+    """Refuses what nobody should be asked about twice. `earlier` are the thread's actions before this one."""
     for action in earlier:
-        if action.digest != digest([call.tool, call.args]):
+        # A default such as a fresh id makes the arguments of two equal calls differ.
+        resent = call.sent is not None and (action.run, action.call.tool, action.call.sent) == (
+            run,
+            call.tool,
+            call.sent,
+        )
+        if action.digest != digest([call.tool, call.args]) and not resent:
             continue
         if action.status == "denied" and action.decided_by and (action.run == run or action.level == "pause"):
             return Finding(rule="repeated", level="deny", message="a person has already refused this action")

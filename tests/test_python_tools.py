@@ -4,7 +4,7 @@ import pytest
 
 from signoff import effects
 from signoff.contracts import ToolCall
-from signoff.errors import TeamError, ToolError
+from signoff.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.schema import Python
 from signoff.tools.base import Invocation, offered_name
 from signoff.tools.python import build, resolve
@@ -113,7 +113,7 @@ def test_any_parameter_name_and_default_works(tool):
 
 def test_async_tools_share_a_loop_that_outlives_an_exit(tool):
     first = call(tool("loop")).data
-    with pytest.raises(ToolError, match="exited"):
+    with pytest.raises(OutcomeUnknown, match="exited"):
         call(tool("leave"))
     assert call(tool("loop")).data == first
 
@@ -258,8 +258,8 @@ def test_a_langchain_tool_keeps_its_name_and_its_validators_act_once(langchain):
     assert list(tool.parameters["properties"]) == ["amount", "day", "note"]
     assert tool.parameters["properties"]["amount"]["description"] == "In dollars."
     call = effects.complete(tool, ToolCall(tool="pay_out", args={"amount": "5", "customer": "eve"}), {"user": "ann"})
-    assert call.args == {"customer": "ann", "amount": 5, "day": "2026-01-02"}
-    assert tool.call(call.args, Invocation(key="k")).data == ["ann", 500, 2026, "k"]
+    assert call.args == {"customer": "ann", "amount": 500, "day": "2026-01-02"}
+    assert tool.call(effects.arguments(call), Invocation(key="k")).data == ["ann", 500, 2026, "k"]
     for args, complaint in ({"amount": 0}, "greater than 0"), ({"amount": 13}, "unlucky"), ({"x": 1}, "no argument"):
         with pytest.raises(ToolError, match=complaint):
             tool.validate({"customer": "ann"} | args)

@@ -172,7 +172,7 @@ def test_an_instruction_in_a_retrieved_page_causes_no_effect_and_is_only_data_to
 def test_rules_see_the_totals_of_a_refund_that_is_split(shop, split):
     scope = "thread" if split == "thread" else "run"
     team = shop.team(rules=[ALLOW, BIG, BIG | {"name": "sum", "when": f"totals.{scope}.refund.amount > 1000"}])
-    parts = [454] * 11 if split == "step" else range(449, 460)
+    parts = range(449, 460)
     lines = {
         "step": [refunds(*parts), "That is all."],
         "run": [*map(refunds, parts), "That is all."],

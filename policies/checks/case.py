@@ -33,6 +33,12 @@ class Case:
         return self.effects.get(call.tool, "read") != "read"
 
     @property
+    def edits(self) -> str:
+        """The calls of this handoff and of its inputs as people changed them. What they wrote counts as given."""
+        near = (*self.own, *(told for told in self.results if told.handoff in self.task.inputs))
+        return " ".join(str(told.answers) for told in near if told.edited)
+
+    @property
     def ran(self) -> list[tuple[ToolCall, str]]:
         """The thread's calls that succeeded, each with its result."""
         return [(told.answers, told.text) for told in self.results if told.answers and told.ran]

@@ -1,6 +1,7 @@
 """Finds the identifiers that a text names, and what it calls them."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from signoff.policies.checks.figures import figures
@@ -27,6 +28,7 @@ _AMOUNT = re.compile(
     r"|\d+\.(?!0(?!\d))\d+|\d+/\d+"
     r"|(?<![\d,\[])\d+(?:,\d\d|(?:,\d{3})+)(?![\d,\]])"  # but not the cells of a row, or the items of a list
 )
+_OTHER_FORMS = re.compile(r"[^\D0-9]|[\uff01-\uff5e]")
 _AROUND = 30
 _SPELT_IN = 2000
 """Numbers in words are looked for in texts of a message's length."""
@@ -41,10 +43,19 @@ def mentions(text: str) -> list[Mention]:
     """Only those with a label, as in "orders 1042 and 1043": a bare number is as often a quantity or a year."""
     return [
         Mention(match[1].lower(), value)
-        for match in _LABELLED.finditer(text)
+        for match in _LABELLED.finditer(in_ascii(text))
         for value in (match[2], *_EACH.findall(match[3]))
         if shape(value) == shape(match[2])
     ]
+
+
+def in_ascii(text: str) -> str:
+    """With the digits of any script, and full-width letters and signs, as ASCII. NFKC would make 25 of 2 to the 5th."""
+
+    def plain(found: re.Match[str]) -> str:
+        return str(int(found[0])) if found[0].isdecimal() else unicodedata.normalize("NFKC", found[0])
+
+    return text if text.isascii() else _OTHER_FORMS.sub(plain, text)
 
 
 def shape(value: str) -> tuple[int, bool]:
@@ -53,7 +64,7 @@ def shape(value: str) -> tuple[int, bool]:
 
 def names(text: str, value: str) -> bool:
     """Whether the text has the value, and not merely as a part of a longer one."""
-    text, value = text.lower(), value.lower()
+    text, value = in_ascii(text).lower(), in_ascii(value).lower()
     if len(value) <= SHORT:
         return _stands_alone(text.replace("\\n", " "), value) or _spelt(text, value)
     at = text.find(value)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from types import UnionType
 
 from signoff.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
 from signoff.policies.checks.case import Case
@@ -57,13 +58,21 @@ def strays(call: ToolCall, case: Case) -> Iterator[str]:
     for exclusion in case.task.exclusions:
         if (acts or not _NO_CHANGE.search(exclusion)) and _touches(call, arguments, exclusion, case.task.goal):
             yield f'This call touches what you must leave alone: "{clip(exclusion, 40)}". Do the work without it.'
-    scopes = case.task.files
+    scopes, defaulted = case.task.files, _defaulted(call)
     for name, value in arguments if acts else ():
         if scopes and _PATH_ARGUMENT.fullmatch(name) and not _READ_FROM.match(name) and not in_scope(value, scopes):
             yield f"{clip(value, 40)} is outside your write scope. Write only to: {', '.join(scopes)}."
         coined = call.tool.startswith("create_") and name in ("id", f"{call.tool.removeprefix('create_')}_id")
-        if _identifies(name, value) and not coined:
+        if _identifies(name, value) and not coined and name not in defaulted:
             yield from _unfounded(name, value.removeprefix("#"), call, case)
+
+
+def _defaulted(call: ToolCall) -> set[str]:
+    """The names that the model left to the tool's defaults, such as a fresh id. None, if it used other names too."""
+    if call.sent is None:
+        return set()
+    written, final = ({name for name, _ in _leaves("", args, object)} for args in (call.sent, call.args))
+    return final - written if written <= final else set()
 
 
 def _identifies(name: str, value: str) -> bool:
@@ -72,15 +81,15 @@ def _identifies(name: str, value: str) -> bool:
     return bool(_ID_ARGUMENT.fullmatch(name) and _ID_VALUE.fullmatch(value) and not count)
 
 
-def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
+def _leaves(name: str, value: object, kinds: type | UnionType = str | int) -> Iterator[tuple[str, str]]:
     """Every plain value, with the snake-case name of the key that holds it."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _leaves(re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(), inner)
+            yield from _leaves(re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower(), inner, kinds)
     elif isinstance(value, list):
         for inner in value:
-            yield from _leaves(name, inner)
-    elif isinstance(value, str | int):
+            yield from _leaves(name, inner, kinds)
+    elif isinstance(value, kinds):
         yield name, str(value)
 
 
@@ -103,7 +112,7 @@ def _touches(call: ToolCall, arguments: Sequence[tuple[str, str]], exclusion: st
 
 def _unfounded(name: str, value: str, call: ToolCall, case: Case) -> Iterator[str]:
     goal = case.task.goal
-    if names(goal, value) or any(names(text, value) for _, text in reversed(case.ran)):
+    if names(goal, value) or names(case.edits, value) or any(names(text, value) for _, text in reversed(case.ran)):
         return
     # A refusal quotes the call, which must not vouch for the same call made again.
     sources = [one for one in case.sources if one.kind != "instructions" or one.ref not in case.effects]
@@ -128,6 +137,8 @@ def substitutions(report: Report, case: Case) -> Iterator[str]:
     if _SAYS_SO.search(answer) or _RELATED.search(goal):
         return
     for label, other in mentions(answer):
+        if names(case.edits, other):
+            continue
         for value in (value for kind, value in wanted if kind == label and shape(value) == shape(other)):
             # A look-up of the goal's own identifier may lead to another: its replacement, or a connecting flight.
             if not any(names(str(call), value) and names(text, other) for call, text in case.ran):

@@ -50,6 +50,19 @@ def held_answer(run: str, handoff: Handoff, tool: str, args: Json, evidence: Ite
     )
 
 
+def obsolete(services: Services, action: Action) -> str:
+    """Why the team, as it is now, cannot make a call that was proposed earlier. Empty if it can."""
+    if action.worker not in services.team.workers:
+        return f"the team no longer has the worker {action.worker}"
+    if not (tool := services.tools(action.worker).get(action.call.tool)):
+        return "the team no longer has this tool"
+    try:
+        (tool.accepts or tool.validate)(effects.arguments(action.call))
+    except ToolError as error:
+        return f"the tool no longer takes these arguments. {str(error).rstrip('.')}"
+    return ""
+
+
 def refuse_if_simulated(run: Run, caller: Caller) -> None:
     """Outside its trial, a run would go on with the real tools."""
     if run.requester.startswith(TRIAL) and caller.name != run.requester:
@@ -108,11 +121,11 @@ def decide(
         return ledger.actions.move(action, "done", decided_by=caller.name) is not None
 
     edited = action
-    if args is not None:
+    if args is not None and not obsolete(services, action):  # which `act` refuses, edited or not
         try:
             tool = services.tools(action.worker)[action.call.tool]
-            call = effects.complete(tool, action.call.model_copy(update={"args": action.call.args | args}), run.context)
-        except (KeyError, ToolError) as error:
+            call = effects.edited(tool, action.call, args)
+        except ToolError as error:
             raise SignoffError(f"The edit cannot be used, so the approval still waits: {error}") from None
         wording = effects.worded(tool, call, run.context, services.phrases(run.context))
         edited = action.model_copy(update={"call": call, "words": "", **wording._asdict()})

@@ -67,10 +67,46 @@ class ToolResult(Contract):
     sources: tuple[Source, ...] = ()
 
 
+class Shape(Contract):
+    """What a JSON value does not say of the Python value that it was read from. Plain JSON has the empty shape."""
+
+    kind: str = ""
+    """The name of its class."""
+    detail: str = ""
+    """What else that class needs, such as a time zone. For a whole call, the version of the tool's parameters."""
+    parts: dict[str, "Shape"] = {}
+    """By key or by place."""
+    inner: "Shape | None" = None
+    """Of what an enum, a root model or a secret wraps."""
+    keys: dict[str, "Shape"] = {}
+    """Of a mapping's keys that are not text."""
+    quoted: bool = False
+    """This key is JSON, written as text."""
+    unset: tuple[str, ...] = ()
+    """The fields that show their default."""
+    empty: tuple[str, ...] = ()
+    """The fields that nobody set and that are None, which the JSON leaves out."""
+
+    def filled(self, value: Any) -> Any:
+        """The value with its `empty` fields as null."""
+        if isinstance(value, list) and (self.parts or self.inner):
+            items = (self.inner or self).parts
+            return [items[str(at)].filled(item) if str(at) in items else item for at, item in enumerate(value)]
+        if isinstance(value, dict):
+            own = self.inner or self
+            parts = {key: part.filled(value[key]) for key, part in own.parts.items() if key in value}
+            return dict.fromkeys(own.empty) | value | parts
+        return value
+
+
 class ToolCall(Contract):
     id: str = ""
     tool: str
     args: Json
+    shape: Shape | None = None
+    """How a Python tool's validated arguments are made again from `args`. An earlier release stored none."""
+    sent: Json | None = None
+    """The arguments as the model wrote them, where validation made others of them."""
 
     def __str__(self) -> str:
         shown = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in self.args.items())
@@ -87,6 +123,8 @@ class Message(Contract):
     """The call that a tool message is the result of."""
     ran: bool = False
     """That call ran and succeeded, so the text is the tool's own."""
+    edited: bool = False
+    """A person changed that call's arguments, and so vouches for them."""
     data: Any = None
     sources: tuple[Source, ...] = ()
     aside: bool = False

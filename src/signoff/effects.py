@@ -11,10 +11,11 @@ from signoff.contracts import Json, ToolCall, ToolResult
 from signoff.errors import ToolError
 from signoff.policies import describing
 from signoff.policies.describing import Wording
-from signoff.policies.text import clean
+from signoff.policies.text import clean, clip
 from signoff.prompts.phrases import Phrases
-from signoff.tools.base import Invocation, Tool
+from signoff.tools.base import Arguments, Invocation, Tool, shape_of
 from signoff.tools.python import finished
+from signoff.tools.results import TooLarge, require_small
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -23,6 +24,7 @@ Undoer = Callable[[Tool, Json, ToolResult], None]
 GRACE = 30
 """Seconds past a tool's time-out after which an effect with no record counts as lost."""
 DESCRIBE_SECONDS = 10
+ERROR_TOKENS = 2000
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
@@ -44,8 +46,25 @@ def within(seconds: float, work: Callable[[], T]) -> T:
 
 
 def execute(tool: Tool, args: Json, invocation: Invocation) -> ToolResult:
-    result = within(tool.timeout, lambda: tool.call(args, invocation))
+    try:
+        result = within(tool.timeout, lambda: tool.call(args, invocation))
+        require_small(result.text)
+    except TooLarge as limit:
+        if tool.effect == "read":
+            raise ToolError(f"The result of {tool.name} is {limit}. Ask for less at a time.") from None
+        # It has happened. As a failure, it would be tried again.
+        return ToolResult(text=f"{tool.name} ran, and must not be repeated. Its result is {limit}, and was not kept.")
     return result.model_copy(update={"text": clean(result.text)})
+
+
+def cause(error: Exception) -> str:
+    """An error's words as they are stored. It may quote all of a result."""
+    return clip(clean(str(error)), ERROR_TOKENS)
+
+
+def arguments(call: ToolCall) -> Arguments:
+    """What a tool, its undo and its `describe` are handed. It is a copy, so none of them can change the record."""
+    return Arguments(deepcopy(call.args), call.shape)
 
 
 def undo(tool: Tool, args: Json, result: ToolResult) -> None:
@@ -61,7 +80,17 @@ def complete(tool: Tool, call: ToolCall, context: Json) -> ToolCall:
                 f"{tool.name} needs `{key}` in the context, and the caller gave none (--context {key}=...)."
             )
     args = call.args | {name: context[key] for name, key in tool.bind.items()}
-    return call.model_copy(update={"args": tool.validate(args)})
+    valid = tool.validate(args)
+    sent = None if valid == args else args
+    return call.model_copy(update={"args": dict(valid), "shape": shape_of(valid), "sent": sent})
+
+
+def edited(tool: Tool, call: ToolCall, changes: Json) -> ToolCall:
+    """A completed call with a person's changes, which are in its own terms. Bound arguments stay as they are."""
+    changes = {name: value for name, value in changes.items() if name not in tool.bind}
+    valid = tool.edit(arguments(call), changes) if tool.edit else tool.validate(call.args | changes)
+    sent = call.sent if valid == call.args else None
+    return call.model_copy(update={"args": dict(valid), "shape": shape_of(valid), "sent": sent})
 
 
 def worded(tool: Tool, call: ToolCall, context: Json, say: Phrases) -> Wording:
@@ -72,7 +101,7 @@ def worded(tool: Tool, call: ToolCall, context: Json, say: Phrases) -> Wording:
     if describer and (function := describer.function):
         try:
             seconds = min(tool.timeout, DESCRIBE_SECONDS)
-            text = within(seconds, lambda: finished(function(deepcopy(call.args), dict(context), say.language)))
+            text = within(seconds, lambda: finished(function(arguments(call), dict(context), say.language)))
             if not isinstance(text, str) or not text.strip():
                 raise TypeError("it returned no text")
             return describing.written(clean(text), call, {*describer.takes, *tool.bind})

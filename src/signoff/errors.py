@@ -17,6 +17,10 @@ class ToolError(SignoffError):
     """A tool definitely did not do its job. The message goes back to the worker."""
 
 
+class OutcomeUnknown(Exception):
+    """A tool's call ended badly in a way that may have come after its effect."""
+
+
 class Busy(SignoffError):
     """Another run holds the thread."""
 

@@ -32,7 +32,8 @@ class Evidence:
         return rules.on_call(now.rules, call.tool, effect, facts).model_copy(update={"policy": now.version})
 
     def of_call(self, call: ToolCall, confidence: float | None) -> rules.Facts:
-        return self._facts(call, {"tool": call.tool, "args": call.args, "answer": "", "confidence": confidence})
+        args = call.shape.filled(call.args) if call.shape else call.args
+        return self._facts(call, {"tool": call.tool, "args": args, "answer": "", "confidence": confidence})
 
     def about(self, report: Report) -> rules.Facts:
         given = {"tool": "", "args": {}, "answer": report.answer, "data": report.data, "confidence": report.confidence}

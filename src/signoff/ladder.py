@@ -94,7 +94,8 @@ def unwind(services: Services, run: str) -> None:
         try:
             if not tool or not tool.undo:
                 raise ToolError("the team has no undo for it")
-            services.undo(tool, action.call.args, ledger.actions.result(action) or ToolResult(text=""))
+            result = ledger.actions.result(action) or ToolResult(text="")
+            services.undo(tool, effects.arguments(action.call), result)
         except Exception as error:
             not_undone(ledger, begun, str(error))
         else:

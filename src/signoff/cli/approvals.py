@@ -108,7 +108,9 @@ def decide(
     )
     results.show(screen, runner.services, result, team)
     results.show_continuation(screen, say, run.thread_name, str(team or run.team), run.worker, run.context)
-    raise typer.Exit(results.EXIT_CODES[result["outcome"]])
+    # The run may end well on its other work, and a script that approves must still see that this did not happen.
+    refused = yes and ledger.actions.get(approval).status == "denied"
+    raise typer.Exit(results.EXIT_CODES[result["outcome"]] or (results.EXIT_CODES["refused"] if refused else 0))
 
 
 def runner_of(run: "Run", team: Path | None) -> "Runner":
@@ -121,17 +123,20 @@ def runner_of(run: "Run", team: Path | None) -> "Runner":
 
 
 def _edited(services: "Services", action: "Action", edits: dict[str, str]) -> dict[str, Any]:
-    """A value is read as JSON, unless the tool takes text there."""
+    """A value is read as JSON, unless the tool takes text there and the approval shows no list or object."""
     if action.status == "unknown":
         raise SignoffError("This action was started already, so it cannot be edited. Leave out --edit.")
     tool = services.tools(action.worker).get(action.call.tool)
-    editable = tool.parameters.get("properties", {}) if tool else {}
     args: dict[str, Any] = dict(edits)
+    if not tool and action.kind == "call":
+        return args  # The approval then ends its run, with the reason.
+    editable = tool.parameters.get("properties", {}) if tool else {}
     for name, text in edits.items():
         if name not in editable:
             choices = ", ".join(editable) or "none"
             raise SignoffError(f"{action.call.tool} has no argument {name!r} that can be edited. It has: {choices}.")
-        if all(option.get("type") != "string" for option in editable[name].get("anyOf", [editable[name]])):
+        takes_text = any(option.get("type") == "string" for option in editable[name].get("anyOf", [editable[name]]))
+        if not takes_text or isinstance(action.call.args.get(name), dict | list):
             with suppress(ValueError):
                 args[name] = json.loads(text)
     return args

@@ -34,7 +34,7 @@ def tool(
         services = Services.open(team)
         found = _find(services, name, worker)
         try:
-            result = services.execute(found, effects.complete(found, given, vouched).args, Invocation())
+            result = services.execute(found, effects.arguments(effects.complete(found, given, vouched)), Invocation())
         except SignoffError:
             raise
         except Exception as error:  # The team's own code may raise anything.

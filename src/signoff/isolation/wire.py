@@ -70,7 +70,8 @@ class Dossier(Contract):
     """Seconds between signs of life."""
 
     def binding(self, sent: bytes) -> Binding:
-        subject = digest((self.call or self.report).model_dump(mode="json"))
+        # A call is named as the ledger stores it, without defaults.
+        subject = digest((self.call or self.report).model_dump(mode="json", exclude_defaults=bool(self.call)))
         return Binding(
             nonce=self.nonce,
             run=self.run.id,

@@ -80,10 +80,11 @@ class Actions:
             self.move(self.get(action.id), "done")
 
     def result(self, action: Action) -> ToolResult | None:
-        row = self._db.row(
-            "SELECT e.body FROM actions a JOIN entries e ON e.id = a.result WHERE a.id = :id", id=action.id
-        )
-        return ToolResult.model_validate_json(row.body) if row and row.body else None
+        return self._entries.result(self.result_entry(action))
+
+    def result_entry(self, action: Action) -> int:
+        row = self._db.row("SELECT result FROM actions WHERE id = :id", id=action.id)
+        return int(row.result or 0) if row else 0
 
     def get(self, action: str) -> Action:
         for found in _actions(self._db.rows("SELECT body FROM actions WHERE id = :id", id=action)):

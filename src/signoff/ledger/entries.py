@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from signoff.contracts import Json, Message
+from signoff.contracts import Json, Message, ToolResult
+from signoff.ledger import packing
 from signoff.ledger.database import Database, Row
 
 log = logging.getLogger(__name__)
@@ -67,10 +68,6 @@ def salted(salt: str, body: str) -> str:
     return hashlib.sha256((salt + body).encode()).hexdigest()
 
 
-def _entry(row: Row) -> Entry:
-    return Entry(row.id, row.run, row.at, row.kind, row.agent, row.handoff, json.loads(row.body))
-
-
 class Entries:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -90,9 +87,17 @@ class Entries:
             except Exception as error:  # no run fails with what only looks on
                 log.error("An entry is missing from the %s (%s).", name, type(error).__name__)
 
-    def add(self, run: str, kind: Kind, agent: str, body: BaseModel | Json, handoff: str = "") -> int:
-        """A contract's defaults are not stored, so to change one would change what old entries say."""
-        text = body.model_dump_json(exclude_defaults=True) if isinstance(body, BaseModel) else json.dumps(body)
+    def add(
+        self, run: str, kind: Kind, agent: str, body: BaseModel | Json, handoff: str = "", *, quotes: int = 0
+    ) -> int:
+        """A contract's defaults are not stored, so to change one would change what old entries say.
+
+        `quotes` is the entry of a result that this message repeats.
+        """
+        if isinstance(body, Message | ToolResult):
+            text = packing.packed(body, quotes, self._stored(quotes) if quotes else None)
+        else:
+            text = body.model_dump_json(exclude_defaults=True) if isinstance(body, BaseModel) else json.dumps(body)
         salt = secrets.token_hex(16)
         digest = salted(salt, text)
         with self._db.atomic(run):
@@ -110,12 +115,31 @@ class Entries:
             )
             self._db.rows("UPDATE runs SET head = :chain WHERE id = :run", chain=chain, run=run)
             if watcher := self.watcher:
-                self._db.after_commit(lambda: watcher(Entry(entry, run, at, kind, agent, handoff, json.loads(text))))
+                self._db.after_commit(
+                    lambda: watcher(Entry(entry, run, at, kind, agent, handoff, self._body(kind, text)))
+                )
             if kind in self._listeners:
                 self._db.after_commit(
-                    partial(self._tell, Entry(entry, run, at, kind, agent, handoff, json.loads(text)))
+                    partial(self._tell, Entry(entry, run, at, kind, agent, handoff, self._body(kind, text)))
                 )
         return int(entry)
+
+    def _stored(self, entry: int) -> Json:
+        row = self._db.row(_SELECT + "id = :id", id=entry)
+        return dict(json.loads(row.body)) if row else {}
+
+    def _body(self, kind: Kind, text: str) -> Json:
+        body: Json = json.loads(text)
+        if kind in ("message", "result"):
+            return packing.unpacked(body, lambda entry: self._stored(entry).get("text", ""))
+        return body
+
+    def _entry(self, row: Row) -> Entry:
+        return Entry(row.id, row.run, row.at, row.kind, row.agent, row.handoff, self._body(row.kind, row.body))
+
+    def result(self, entry: int) -> ToolResult | None:
+        row = self._db.row(_SELECT + "id = :id", id=entry)
+        return ToolResult(**self._entry(row).body) if row else None
 
     def alert(self, run: str, agent: str, text: str) -> None:
         """A notice for whoever runs the team. A run gets each text once."""
@@ -143,15 +167,15 @@ class Entries:
 
     def get(self, entry: int, thread: str) -> Entry | None:
         row = self._db.row(_SELECT + "id = :id AND thread = :thread", id=entry, thread=thread)
-        return _entry(row) if row else None
+        return self._entry(row) if row else None
 
     def of_run(self, run: str, kind: Kind | None = None) -> list[Entry]:
         which = "run = :run AND kind = :kind" if kind else "run = :run"
-        return [_entry(row) for row in self._db.rows(f"{_SELECT}{which} ORDER BY seq", run=run, kind=kind)]
+        return [self._entry(row) for row in self._db.rows(f"{_SELECT}{which} ORDER BY seq", run=run, kind=kind)]
 
     def latest(self, run: str, kind: Kind) -> Json:
         row = self._db.row(_SELECT + "run = :run AND kind = :kind ORDER BY seq DESC LIMIT 1", run=run, kind=kind)
-        return _entry(row).body if row else {}
+        return self._entry(row).body if row else {}
 
     def of_thread(self, thread: str, kind: Kind, agent: str = "", *, after: int = 0, most: int = 10**9) -> list[Entry]:
         """The newest `most` entries after the entry `after`, oldest first."""
@@ -164,7 +188,7 @@ class Entries:
             after=after,
             most=most,
         )
-        return [_entry(row) for row in reversed(rows)]
+        return [self._entry(row) for row in reversed(rows)]
 
     def tool_results(self, thread: str, most: int) -> list[tuple[str, Message]]:
         """The newest tool messages, oldest first, each with its worker."""
@@ -174,7 +198,7 @@ class Entries:
             start='{"role":"tool"%',
             most=most,
         )
-        return [(row.agent, message(_entry(row))) for row in reversed(rows)]
+        return [(row.agent, message(self._entry(row))) for row in reversed(rows)]
 
     def transcript(self, thread: str, worker: str, handoff: str) -> list[Message]:
         rows = self._db.rows(
@@ -183,7 +207,7 @@ class Entries:
             worker=worker,
             handoff=handoff,
         )
-        return [message(_entry(row)) for row in rows]
+        return [message(self._entry(row)) for row in rows]
 
 
 def message(entry: Entry) -> Message:

@@ -4,15 +4,28 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from signoff.contracts import Effect, Json, ToolResult, digest
+from signoff.contracts import Effect, Json, Shape, ToolResult, digest
 
 if TYPE_CHECKING:
     from signoff.encoder import Vectors
     from signoff.tools.describe import Describer
 
+KEY = "idempotency_key"
 _OPEN = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref"}
+
+
+class Arguments(dict[str, Any]):
+    """Validated arguments: their JSON, and with a Python tool's the shape by which their types are restored."""
+
+    def __init__(self, values: Json, shape: Shape | None) -> None:
+        super().__init__(values)
+        self.shape = shape
+
+
+def shape_of(args: Json) -> Shape | None:
+    return args.shape if isinstance(args, Arguments) else None
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,10 @@ class Tool:
     bind: Mapping[str, str] = field(default_factory=dict)
     """Arguments that code fills in, each with the key of the context that holds its value."""
     timeout: float = 60
+    edit: Callable[[Json, Json], Json] | None = None
+    """Applies an approver's changes to validated arguments, where to validate them again would alter them."""
+    accepts: Callable[[Json], object] | None = None
+    """Raises ToolError if validated arguments no longer fit the tool. By default, `validate` says."""
     describe: "Describer | None" = None
     opening: Callable[[str], Json] | None = None
     """Turns a goal into the arguments of a first call, which code makes on behalf of a small model."""

@@ -6,27 +6,23 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.validators import validator_for
 from pydantic_core import from_json
-from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from signoff.contracts import Json
 from signoff.errors import ToolError
-from signoff.tools.base import closed
-from signoff.tools.signature import KEY
+from signoff.tools.base import KEY, closed
+from signoff.tools.json_schema import validator
 
 
 class Declared:
     def __init__(self, schema: Json, bound: Collection[str] = ()) -> None:
-        kind = validator_for(schema, Draft202012Validator)
-        kind.check_schema(schema)
+        validator(schema)  # before anything is read from it
         self._keyed = KEY in schema.get("properties", {})
         schema = _without(schema, [KEY])
         self._properties: Json = schema["properties"]
         self._required = schema["required"]
-        self._validator = kind(schema, registry=Registry())  # The default registry would fetch a `$ref`.
+        self._validator = validator(schema)
         self._closed = closed(schema)
         self.names = list(self._properties)
         self.schema = _without(schema, bound)
@@ -43,7 +39,7 @@ class Declared:
                 if values.get(name, "") is None and name not in self._required and not fits(None):
                     del values[name]  # Models write null for an argument that they mean to leave out.
                 if name in values:
-                    values[name] = next((value for value in _readings(args[name]) if fits(value)), args[name])
+                    values[name] = self.coerced(name, args[name])
                 elif isinstance(part, dict) and "default" in part and fits(part["default"]):
                     values[name] = part["default"]
             errors = list(islice(self._validator.iter_errors(values), 5))
@@ -57,6 +53,10 @@ class Declared:
             raise ToolError(f"The arguments are not valid. {' '.join(found)}")
         return values
 
+    def coerced(self, name: str, value: Any) -> Any:
+        fits = self._validator.evolve(schema=self._properties.get(name, True)).is_valid
+        return next(filter(fits, _readings(value)), value)
+
     def keyed(self, args: Json, key: str) -> Json:
         return args | {KEY: key} if self._keyed else args
 
@@ -66,6 +66,8 @@ def _readings(value: Any) -> list[Any]:
     if isinstance(value, str):
         with suppress(ValueError):
             return [value, from_json(value, allow_inf_nan=False)]
+    if isinstance(value, list):
+        return [value, [str(item) if type(item) in (int, float) else item for item in value]]
     return [value, str(value)] if type(value) in (int, float) else [value]
 
 

@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 import httpx2
@@ -12,15 +14,21 @@ from jsonschema import SchemaError
 from mcp import types
 
 from signoff.contracts import Json, ToolResult, new_id
-from signoff.errors import ToolError
+from signoff.errors import OutcomeUnknown, ToolError
 from signoff.schema import Mcp, McpTool
 from signoff.tools import describe
 from signoff.tools.base import Invocation, Tool, offered_name
 from signoff.tools.declared import Declared
-from signoff.tools.mcp_session import Address, session
-from signoff.tools.python import Unusable, as_result, bindings, blaming
+from signoff.tools.mcp_session import Address, Invalid, session
+from signoff.tools.python import Unusable, bindings, blaming
+from signoff.tools.results import TooLarge, as_result, require_small
 
 _TO_CLOSE = 15
+# The protocol has one flag for a tool's own error and for a result that the server refused after the tool had run.
+_BAD_RESULT = re.compile(
+    r"(?i)\b(?:output|response|result)[ _]?(?:validation|schema)|structured[ _]?(?:content|output)"
+    r"|validating (?:tool )?output|invalid (?:tool |tools/call )?(?:output|result)|validation errors? for \w*Output\b"
+)
 
 
 def build(spec: Mcp, base: Path) -> list[Tool]:
@@ -123,30 +131,61 @@ class _Server:
             given = {key: value for key, value in args.items() if value is not None}
             known = (result.data if isinstance(result.data, dict) else {}) | given
             values = wanted.validate({key: known[key] for key in wanted.names if key in known})
-            self._call(reverse, wanted.keyed(values, new_id(16)), read=False)
+            with suppress(TooLarge):
+                self._call(reverse, wanted.keyed(values, new_id(16)), read=False)
 
         return undo
 
     def _call(self, name: str, args: Json, *, read: bool) -> ToolResult:
-        spec = self._spec
-        got = self._session.call(
-            self.listed[name].name, args, read=read, seconds=spec.timeout, to_start=spec.start_timeout
-        )
+        spec, listed = self._spec, self.listed[name]
+        try:
+            got = self._session.call(listed.name, args, read=read, seconds=spec.timeout, to_start=spec.start_timeout)
+        except Invalid as error:
+            # The arguments have passed the tool's schema here, so it is as likely the result that is meant.
+            if not read and (listed.output_schema or _BAD_RESULT.search(str(error))):
+                raise OutcomeUnknown(str(error)) from None
+            raise
         text, data = "\n".join(map(_text, got.content)), got.structured_content
+        if not got.is_error:
+            require_small(text)
+        kept = None if data is None or got.is_error else as_result(name, data, spec.rank)
         if data is not None and not _told(data, text):
             text = f"{text}\n{json.dumps(data, ensure_ascii=False)}".lstrip()
         if got.is_error:
-            raise ToolError(self._session.address.redacted(text) or f"{name} failed, and gave no reason.")
+            said = self._session.address.redacted(text) or f"{name} failed, and gave no reason."
+            raise OutcomeUnknown(said) if not read and _may_have_run(listed, text) else ToolError(said)
         result = as_result(name, text, spec.rank)
-        return result if data is None else result.model_copy(update={"data": as_result(name, data, spec.rank).data})
+        return result.model_copy(update={"data": kept.data}) if kept else result
+
+
+def _may_have_run(tool: types.Tool, error: str) -> bool:
+    """Whether an error may be the server's about the result. With no reason given, nothing says that it is not."""
+    schema, unexplained = (
+        tool.output_schema or {},
+        not error.strip() or error.rstrip(" .:").endswith(f"tool {tool.name}"),
+    )
+    titled = "title" in schema and re.search(rf"validation errors? for {re.escape(str(schema['title']))}\b", error)
+    return bool(_BAD_RESULT.search(error) or titled or (schema and unexplained))
 
 
 def _told(data: object, text: str) -> bool:
     """Whether a result's text holds all of its structured content. Some servers give only a summary as text."""
+    at = 0
+    for value in _leaves(data):
+        forms = (str(value), json.dumps(value).strip('"'), json.dumps(value, ensure_ascii=False).strip('"'))
+        # Values mostly come in their order, and to search a long text from its start for each would take minutes.
+        near = (text.find(form, at, at + len(form) + 1000) for form in forms)
+        if (at := next((place for place in chain(near, map(text.find, forms)) if place >= 0), -1)) < 0:
+            return False
+    return bool(text)
+
+
+def _leaves(data: object) -> Iterator[object]:
     if isinstance(data, dict | list):
-        return bool(text) and all(_told(item, text) for item in (data.values() if isinstance(data, dict) else data))
-    forms = (str(data), json.dumps(data).strip('"'), json.dumps(data, ensure_ascii=False).strip('"'))
-    return data is None or any(form in text for form in forms)
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _leaves(item)
+    elif data is not None:
+        yield data
 
 
 def _text(block: types.ContentBlock) -> str:

@@ -21,11 +21,15 @@ from signoff.tools.python import finished
 
 T = TypeVar("T")
 MAX_PAGES = 100
-MAX_EVENT_BYTES = 16_000_000
-_NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+MAX_EVENT_BYTES = 64_000_000
+"""Well over the limit for a result, so that one that is too large is known to have come."""
 
 # Otherwise Python prints the SDK's tracebacks, for failures that are reported here in plain words.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Invalid(ToolError):
+    """The protocol's error for wrong arguments, which some servers also give for a wrong result."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Session:
         return _wait(self._ready(seconds))[1]
 
     def call(self, name: str, args: Json, *, read: bool, seconds: float, to_start: float) -> types.CallToolResult:
-        """ToolError means that the tool did not run. Only a read is ever sent twice."""
+        """ToolError means that the tool did not run, unless it is `Invalid`. Only a read is ever sent twice."""
         if read and (client := self._client):
             with suppress(ConnectionError):
                 return _wait(self._send(client, name, args, seconds))
@@ -73,7 +77,9 @@ class Session:
         except TimeoutError:
             raise TimeoutError(f"no answer in {seconds:g} s") from None
         except Exception as error:
-            if isinstance(error, MCPError) and error.code in _NEVER_RAN:
+            if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+                raise Invalid(self._cause(error)) from None
+            if isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND:
                 raise ToolError(self._cause(error)) from None
             raise ConnectionError(f"the MCP server `{self.address}` gave no result: {self._cause(error)}") from None
         finally:

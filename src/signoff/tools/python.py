@@ -3,34 +3,38 @@
 import asyncio
 import functools
 import inspect
-import json
 import re
+import subprocess
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
-from signoff.contracts import Json, Rank, Source, ToolResult
-from signoff.errors import TeamError, ToolError
+from signoff.contracts import Json, ToolResult
+from signoff.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.schema import Python
 from signoff.tools import describe
 from signoff.tools.base import Invocation, Tool, offered_name
 from signoff.tools.hooks import Hook, require_callable
 from signoff.tools.imports import resolve
+from signoff.tools.results import MAX_BYTES, TooLarge, as_result, encoded
 from signoff.tools.signature import Signature
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-__all__ = ["Unusable", "as_result", "bindings", "blaming", "build", "finished", "from_object", "resolve"]
+__all__ = ["Unusable", "bindings", "blaming", "build", "finished", "from_object", "resolve"]
 
 # By class name, which covers the built-in errors, httpx, requests and the SDKs built on them, and imports none.
-_OPEN_OUTCOME = re.compile(r"Timeout|Connection\w*Error|TransportError|ChunkedEncodingError|IncompleteRead")
+_OPEN_OUTCOME = re.compile(
+    r"Timeout|Connection\w*Error|TransportError|ChunkedEncodingError|IncompleteRead|CancelledError|BrokenExecutor"
+)
 _loop_lock = threading.Lock()
 
 
@@ -42,11 +46,12 @@ class Unusable(TeamError):
         self.keys = keys
 
 
-class Arguments(Protocol):
+class Parameters(Protocol):
     names: list[str]
     schema: Json
 
     def validate(self, args: Json) -> Json: ...
+    def edit(self, args: Json, changes: Json) -> Json: ...
     def typed(self, args: Json) -> dict[str, Any]: ...
     def call(self, typed: dict[str, Any], key: str) -> object: ...
 
@@ -60,7 +65,7 @@ def build(spec: Python, base: Path) -> Tool:
 
 def from_object(found: object, spec: Python, base: Path) -> Tool:
     """A LangChain tool keeps its own name. A function is named by the last part of `spec.python`."""
-    signature: Arguments
+    signature: Parameters
     try:
         if _is_langchain(found):
             from signoff.tools.python_langchain import LangChainSignature
@@ -83,7 +88,8 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
 
     def call(args: Json, invocation: Invocation) -> ToolResult:
         typed = signature.typed(args)
-        return as_result(name, _run(lambda: signature.call(typed, invocation.key)), spec.rank)
+        value = _run(lambda: signature.call(typed, invocation.key), spec.timeout, whole=spec.effect != "read")
+        return as_result(name, value, spec.rank)
 
     return Tool(
         name=name,
@@ -95,6 +101,8 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
         undo=_undo(spec, base, signature),
         bind=bind,
         timeout=spec.timeout,
+        edit=signature.edit,
+        accepts=signature.typed,
         describe=describer,
     )
 
@@ -122,7 +130,7 @@ def blaming(*keys: str) -> Iterator[None]:
         raise Unusable(str(error), *keys) from error
 
 
-def _undo(spec: Python, base: Path, signature: Arguments) -> Callable[[Json, ToolResult], None] | None:
+def _undo(spec: Python, base: Path, signature: Parameters) -> Callable[[Json, ToolResult], None] | None:
     if spec.undo is None:
         if spec.effect == "reversible":
             raise Unusable("A reversible tool needs a way back. Add `undo: module:function`.", "effect")
@@ -134,7 +142,8 @@ def _undo(spec: Python, base: Path, signature: Arguments) -> Callable[[Json, Too
 
     def undo(args: Json, result: ToolResult) -> None:
         values = {**signature.typed(args), "result": result.data}
-        _run(lambda: hook(values))
+        with suppress(TooLarge):
+            _run(lambda: hook(values), spec.timeout, whole=True)
 
     return undo
 
@@ -148,24 +157,78 @@ def finished(value: object, seconds: float | None = None) -> object:
     return asyncio.run_coroutine_threadsafe(_awaited(value, seconds), loop).result()
 
 
-def _run(function: Callable[[], object]) -> object:
-    """Runs user code to its end. What it raises is a definite failure, unless a request may have got through."""
+def _run(function: Callable[[], object], seconds: float, *, whole: bool) -> object:
+    """Runs user code to its end. What it raises is a definite failure, unless that may have come after its effect."""
     try:
-        value = finished(function())
-        return list(value) if isinstance(value, Iterator) else value
-    except ToolError:
+        value = function()
+        while inspect.isawaitable(value):
+            value = finished(value)
+        if isinstance(value, AsyncIterator):
+            value = _stepped(value)
+        return _collected(value, time.monotonic() + seconds, whole=whole) if isinstance(value, Iterator) else value
+    except (ToolError, TooLarge):
         raise
-    except (Exception, SystemExit) as error:
+    except SystemExit as error:
+        raise _exited(error) from error
+    except Exception as error:
         if _leaves_outcome_open(error, set()):
             raise
         raise ToolError(f"{type(error).__name__}: {error}".removesuffix(": ")) from error
+
+
+def _collected(items: Iterator[object], deadline: float, *, whole: bool) -> list[object]:
+    """A generator does its work as it is read, so one with an effect is read to its end even if it yields too much."""
+    kept, size = [], 0
+    for item in items:
+        if time.monotonic() > deadline:
+            raise TimeoutError("it did not stop yielding")
+        if size <= MAX_BYTES:
+            written = encoded(item)
+            kept.append(from_json(written))  # now, since a generator may go on to change what it has yielded
+            size += len(written) + 1
+        elif not whole:
+            break
+    if size > MAX_BYTES:
+        raise TooLarge
+    return kept
+
+
+def _stepped(items: AsyncIterator[object]) -> Iterator[object]:
+    """One task reads them all, since a time-out or a task group in the generator belongs to the task that began it."""
+    handed: asyncio.Queue[object] = asyncio.Queue(1)
+    end = object()
+
+    async def read() -> None:
+        try:
+            async for item in items:
+                await handed.put(item)
+                await handed.join()
+        finally:
+            handed.put_nowait(end)
+
+    with _loop_lock:
+        loop = _loop()
+    reading = asyncio.run_coroutine_threadsafe(_awaited(read(), None), loop)
+    try:
+        while (item := finished(handed.get())) is not end:
+            yield item
+            loop.call_soon_threadsafe(handed.task_done)
+        reading.result()
+    finally:
+        reading.cancel()
 
 
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
     """One loop for all calls, since a client that a module keeps is tied to the loop that first used it."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="signoff-tools", daemon=True).start()
+
+    def serve() -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # A task's exit stops the loop, and later calls would hang.
+                loop.run_forever()
+
+    threading.Thread(target=serve, name="signoff-tools", daemon=True).start()
     return loop
 
 
@@ -173,32 +236,23 @@ async def _awaited(value: Awaitable[object], seconds: float | None) -> object:
     try:
         async with asyncio.timeout(seconds):
             return await value
-    except SystemExit as error:  # It would stop the loop, and every later call would hang.
-        raise RuntimeError(f"the function exited with {error.code}") from error
+    except (SystemExit, KeyboardInterrupt) as error:
+        raise _exited(error) from error
+
+
+def _exited(error: BaseException) -> OutcomeUnknown:
+    return OutcomeUnknown(f"the function exited with {getattr(error, 'code', 'an interrupt')}")
 
 
 def _leaves_outcome_open(error: BaseException | None, seen: set[int]) -> bool:
     if error is None or id(error) in seen:
         return False
     seen.add(id(error))
-    if isinstance(error, ConnectionError) or any(_OPEN_OUTCOME.search(kind.__name__) for kind in type(error).__mro__):
+    if isinstance(error, ConnectionError | OutcomeUnknown | SystemExit | MemoryError):
+        return True
+    if isinstance(error, subprocess.CalledProcessError) and error.returncode < 0:  # It was killed.
+        return True
+    if any(_OPEN_OUTCOME.search(kind.__name__) for kind in type(error).__mro__):
         return True
     grouped = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     return any(_leaves_outcome_open(cause, seen) for cause in (error.__cause__, error.__context__, *grouped))
-
-
-def as_result(name: str, value: object, rank: Rank) -> ToolResult:
-    """Takes any value: the effect has happened by now, whatever the function returned."""
-    data: Any
-    if isinstance(value, str):
-        text = value.encode(errors="replace").decode()
-    else:
-        try:
-            text = json.dumps(from_json(to_json(value, fallback=str, inf_nan_mode="null")), ensure_ascii=False)
-        except ValueError:
-            text = ascii(value)
-    try:
-        data = from_json(text, allow_inf_nan=False)
-    except ValueError:
-        data = text
-    return ToolResult(text=text, data=data, sources=(Source(ref=name, text=text, rank=rank),))

@@ -37,7 +37,8 @@ def _tool(function: Callable[..., ToolResult]) -> Tool:
 
     def validate(args: Json) -> Json:
         values = signature.validate(args)
-        return values | {"path": normal(values["path"])}
+        values["path"] = normal(values["path"])
+        return values
 
     def call(args: Json, invocation: Invocation) -> ToolResult:
         try:
