@@ -5,7 +5,7 @@ OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
-  aegra-1 aegra-2 faults async-review async-review-busy latency routing entailment search-accuracy cascade-fit cascade \
+  aegra-1 aegra-2 load faults async-review async-review-busy latency routing entailment search-accuracy cascade-fit cascade \
   keep-rule context-6000 context-1500 rules checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader
 
@@ -69,6 +69,9 @@ $(OUT)/keep-rule/result.txt: | .venv/installed
 
 $(OUT)/serving/result.txt: | .venv/installed
 	$(RECORD) $(ONE_CORE) $(BIN)/python benchmarks/serving.py
+
+$(OUT)/load/result.txt: | .venv/installed
+	$(RECORD) $(ONE_CORE) $(BIN)/python benchmarks/load.py
 
 $(OUT)/aegra-%/result.txt: | .venv-cluster/installed
 	$(RECORD) .venv-cluster/bin/python benchmarks/serving.py --servers $*

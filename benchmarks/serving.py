@@ -59,23 +59,25 @@ serve.serve(pathlib.Path(sys.argv[2]), "127.0.0.1", int(sys.argv[1]))
 
 
 @contextmanager
-def servers(model_url, on_aegra):
-    """Yields each server's address and process. With 0 on Aegra, it is the in-memory one."""
-    team = {
-        "models": {"cheap": {"model": "gpt-5-mini", "base_url": model_url}},
-        "workers": {"writer": {"does": "Writes short texts"}},
-    }
+def site(model_url, team, stores=()):
+    """Yields a folder with the team's file, and an environment that names the stores."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as started:
-        folder = Path(name)
-        (folder / "team.yaml").write_text(json.dumps(team))
+        folder, models = Path(name), {"cheap": {"model": "gpt-5-mini", "base_url": model_url}}
+        (folder / "team.yaml").write_text(json.dumps({"models": models, **team}))
         env = {
             name: value for name, value in os.environ.items() if not name.startswith(("LANG", "OPENAI_", "SIGNOFF_"))
         }
-        if on_aegra:
-            for variable, store in (("SIGNOFF_DATABASE_URL", Postgres(folder)), ("SIGNOFF_REDIS_URL", Redis(folder))):
-                started.callback(store.stop)
-                store.start()
-                env[variable] = store.url
+        for kind in stores:
+            started.callback((store := kind(folder)).stop)
+            store.start()
+            env["SIGNOFF_REDIS_URL" if kind is Redis else "SIGNOFF_DATABASE_URL"] = store.url
+        yield folder, env
+
+
+@contextmanager
+def servers(model_url, folder, env, on_aegra):
+    """Yields each server's address and process. With 0 on Aegra, it is the in-memory one."""
+    with ExitStack() as started:
         running = {}
         for n in range(on_aegra or 1):
             (home := folder / str(n)).mkdir()
@@ -179,5 +181,10 @@ if __name__ == "__main__":
     parser.add_argument("--pairs", type=int, default=20, help="of single turns, one for each graph")
     parser.add_argument("--servers", type=int, default=0, help="so many on Aegra, in place of the in-memory one")
     options = parser.parse_args()
-    with Script(writer=ANSWER) as script, servers(script.url, options.servers) as running:
+    team = {"workers": {"writer": {"does": "Writes short texts"}}}
+    with (
+        Script(writer=ANSWER) as script,
+        site(script.url, team, (Postgres, Redis) if options.servers else ()) as (folder, env),
+        servers(script.url, folder, env, options.servers) as running,
+    ):
         sys.exit(bool(asyncio.run(measure(running, options))))

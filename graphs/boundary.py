@@ -17,9 +17,11 @@ from langgraph.runtime import Runtime, get_runtime
 from signoff import lifecycle
 from signoff.contracts import Json, digest
 from signoff.errors import Busy, Halted, SignoffError, Unwritable
+from signoff.graphs.execution import keep_alive
 from signoff.nodes.visit import Visit
 from signoff.records import Caller, Ending, Run
 from signoff.services import Services
+from signoff.settings import MAX_RUNS, limit
 
 log = logging.getLogger(__name__)
 CANCELLED = Ending(status="stopped", reason="The caller cancelled it.")
@@ -27,7 +29,7 @@ CUT_SHORT = Ending(status="stopped", reason="The server was shut down before it 
 out_of_time = threading.Event()
 """Set by a server that has drained for as long as it may, and now cancels what is left."""
 # Nodes mostly wait for models. asyncio's own pool would let only a handful do so at once.
-_threads = ThreadPoolExecutor(512, "signoff-node")
+_threads = ThreadPoolExecutor(max(512, 4 * limit(MAX_RUNS)), "signoff-node")
 
 
 @dataclass
@@ -87,8 +89,9 @@ def node(services: Services, body: Callable[[Visit, Json], Any], on_error: Any =
         caller = order_of(config).caller
         run = _own_run(services, state, config, caller)
         here = Visit(services, run, caller, get_runtime().stream_writer)
+        keep_alive(services.ledger, run.id, config)
         try:
-            with services.ledger.holding(run.id):
+            with services.ledger.holding(run.id):  # a node may outlast a call that was cancelled
                 return body(here, state)
         except (GraphBubbleUp, Busy):
             raise

@@ -8,12 +8,10 @@ intake -> router -+-> workers (parallel) -> review ----------> router
 """
 
 from functools import partial
-from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, Command
 
@@ -21,6 +19,7 @@ from signoff import lifecycle
 from signoff.contracts import Json, digest, new_id
 from signoff.errors import SignoffError, Unwritable
 from signoff.graphs.boundary import claim_message, node, order_of, threaded
+from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
 from signoff.nodes import uploads
@@ -35,8 +34,6 @@ from signoff.nodes.visit import Visit
 from signoff.nodes.worker import worker
 from signoff.policies.plans import SYNTHESIS
 from signoff.services import Services
-
-Graph = CompiledStateGraph[State, Any, Input, State]
 
 
 def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:
@@ -65,7 +62,7 @@ def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:
     for name in ("review", "act", "summarizer", "ask"):
         graph.add_edge(name, "router")
     graph.add_edge("reply", END)
-    return graph.compile(checkpointer, name="signoff")
+    return Graph(**vars(graph.compile(checkpointer, name="signoff")))  # as LangGraph copies a graph
 
 
 def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[str]:
@@ -97,6 +94,7 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
             raise
         refusal = AIMessage(str(error), id=f"signoff-{new_id()}", response_metadata={"outcome": "refused"})
         return Command(update=_said([refusal]), goto=END)
+    keep_alive(services.ledger, order.run, config)
     return Command(update={"run": order.run}, goto="router")
 
 

@@ -11,9 +11,9 @@ from importlib.metadata import version
 import pytest
 from typer.testing import CliRunner
 
-from signoff import loader
+from signoff import loader, settings
 from signoff.cli import app
-from signoff.server import launch, settings
+from signoff.server import launch
 from signoff.testing import Response, Script, call, plan
 
 SIGNOFF = [sys.executable, "-m", "signoff"]

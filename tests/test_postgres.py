@@ -55,7 +55,7 @@ def test_many_runs_at_once_keep_the_root_chain_whole(shop, database):
 
 def test_servers_that_start_together_migrate_once(database):
     with ThreadPoolExecutor(2) as pool:
-        assert [ledger.runs.expired() for ledger in pool.map(Ledger, [database] * 2)] == [[], []]
+        assert [ledger.runs.expired() for ledger in pool.map(Ledger, [database] * 2)] == [{}, {}]
 
 
 def test_the_statements_that_no_other_test_brings_here_fit_the_schema(ledgers):

@@ -8,11 +8,12 @@ from typing import Any
 
 from langgraph.types import Checkpointer
 
-from signoff import approvals, ladder, lifecycle, replies
+from signoff import admission, approvals, ladder, lifecycle, replies
 from signoff.contracts import Finding, Json, Level, Verdict, new_id
 from signoff.errors import SignoffError
 from signoff.graphs.boundary import Order, cancel, local_caller
-from signoff.graphs.team import Graph, wire
+from signoff.graphs.execution import Graph
+from signoff.graphs.team import wire
 from signoff.ledger.repeats import Repeated
 from signoff.records import Caller, Ending, Result
 from signoff.services import Services
@@ -65,7 +66,8 @@ class Runner:
 
     def wake(self, order: Order, watch: Watcher | None = None) -> Result:
         """Goes on with the run `order.wake`. One that has ended only gives its result again."""
-        return self.run("", order, self.services.ledger.runs.get(order.wake).thread_name, watch)
+        with admission.ahead():
+            return self.run("", order, self.services.ledger.runs.get(order.wake).thread_name, watch)
 
     def decide(self, approval: str, caller: Caller, approve: bool, watch: Watcher | None = None, **how: Any) -> Result:
         """Records a decision (`how` is as for `approvals.decide`) and goes on with its run."""
@@ -139,7 +141,8 @@ def run(
     ledger cannot be written. A request that is sent again with the same `idempotency_key` starts nothing, and gets
     the first run's result as it stands.
     """
-    return Runner(Services.open(team)).run(request, order_for(worker, context, idempotency_key), thread)
+    with admission.place():
+        return Runner(Services.open(team)).run(request, order_for(worker, context, idempotency_key), thread)
 
 
 async def arun(
@@ -152,11 +155,10 @@ async def arun(
     idempotency_key: str | None = None,
 ) -> Result:
     """As `run`, without blocking the event loop. Cancelling it stops the run."""
-    order, runner = (
-        order_for(worker, context, idempotency_key),
-        await asyncio.to_thread(lambda: Runner(Services.open(team))),
-    )
-    return await runner.arun(request, order, thread)
+    with admission.place():
+        order = order_for(worker, context, idempotency_key)
+        runner = await asyncio.to_thread(lambda: Runner(Services.open(team)))
+        return await runner.arun(request, order, thread)
 
 
 def build_graph(team: str | Path | None = None, *, checkpointer: Checkpointer = None) -> Graph:

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from copy import deepcopy
 from typing import TypeVar
 
+from signoff import admission
 from signoff.contracts import Json, ToolCall, ToolResult
 from signoff.errors import ToolError
 from signoff.policies import describing
@@ -33,7 +34,8 @@ def within(seconds: float, work: Callable[[], T]) -> T:
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            with admission.ahead():
+                outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 

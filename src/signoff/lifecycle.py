@@ -7,13 +7,16 @@ from typing import TypeVar
 from signoff import ladder, replies, webhook
 from signoff.contracts import Routing
 from signoff.errors import Busy
-from signoff.ledger import Ledger, runs
+from signoff.ledger import Ledger, heartbeat, runs
 from signoff.ledger.repeats import Key
 from signoff.policies import consent, outcome, receipts, shares
 from signoff.records import FOR_A_PERSON, OPEN, Action, Caller, Consent, Ending, Result, Run
 from signoff.services import Services
 
 T = TypeVar("T")
+LONGEST_OUTAGE = 120
+"""Seconds. A run that has not reached the ledger for so long has failed by itself."""
+SECOND_LOOK = 1.0
 LOST = "It was started and its end was not recorded. Find out whether it happened: approve if it did, deny if not."
 UNSTARTED = "It was permitted, and its process stopped before starting it. Approve it to go on."
 
@@ -131,9 +134,21 @@ def sweep(services: Services) -> None:
 
 def recover(ledger: Ledger) -> None:
     """A killed run waits if a person can still move it on, and fails otherwise. Nothing is retried."""
-    for run in {*(run.id for run in ledger.runs.expired()), *(action.run for action in ledger.actions.overdue())}:
+    lapsed = _abandoned(ledger)
+    if any(lease > time.time() - LONGEST_OUTAGE for lease in lapsed.values()):
+        # While the ledger cannot be written, nobody can renew. Once it can, those who are alive get their chance.
+        with ledger.atomic("leases"):
+            pass
+        time.sleep(SECOND_LOOK)
+    for run in {*lapsed, *(action.run for action in ledger.actions.overdue())}:
         with ledger.atomic(run):
             _recover(ledger, run)
+
+
+def _abandoned(ledger: Ledger, only: str = "") -> dict[str, float]:
+    lapsed = ledger.runs.expired(only)
+    own = heartbeat.own() if lapsed else {}
+    return {run: lease for run, lease in lapsed.items() if run not in own}
 
 
 def _recover(ledger: Ledger, run: str) -> None:
@@ -141,7 +156,7 @@ def _recover(ledger: Ledger, run: str) -> None:
     for action in ledger.actions.overdue(run):
         if action.status == "waiting":
             _expire(ledger, action)
-    dead = ledger.runs.expired(run)
+    dead = _abandoned(ledger, run)
     for action in ledger.actions.of_run(run) if dead else ledger.actions.overdue(run):
         if action.status == "begun":
             ledger.actions.move(action, "unknown", reason=LOST, level="pause")

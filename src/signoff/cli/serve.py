@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import Port, TeamFile
-from signoff.server.settings import DEFAULTS, DRAIN, MAX_BODY, ORIGINS, RATE
+from signoff.settings import DEFAULTS, DRAIN, MAX_BODY, MAX_QUEUE, MAX_RUNS, ORIGINS, RATE
 
 
 def serve(
@@ -28,6 +28,12 @@ def serve(
     drain: Annotated[
         int, typer.Option(min=1, envvar=DRAIN, metavar="SECONDS", help="How long runs may go on after SIGTERM.")
     ] = DEFAULTS[DRAIN],
+    max_runs: Annotated[
+        int, typer.Option(min=1, envvar=MAX_RUNS, metavar="N", help="Runs at work at once.")
+    ] = DEFAULTS[MAX_RUNS],
+    max_queue: Annotated[
+        int, typer.Option(min=1, envvar=MAX_QUEUE, metavar="N", help="Requests that wait for those. More get 429.")
+    ] = DEFAULTS[MAX_QUEUE],
 ) -> None:
     """Serve the team as a LangGraph server, with the graph `signoff`.
 
@@ -37,7 +43,8 @@ def serve(
     from signoff.cluster import serve as clustered
     from signoff.server import launch
 
-    os.environ.update({MAX_BODY: str(max_body), RATE: str(rate), DRAIN: str(drain)})
+    limits = {MAX_BODY: max_body, RATE: rate, DRAIN: drain, MAX_RUNS: max_runs, MAX_QUEUE: max_queue}
+    os.environ.update({name: str(value) for name, value in limits.items()})
     if allow_origin:
         os.environ[ORIGINS] = " ".join(allow_origin)
     with plain_errors():

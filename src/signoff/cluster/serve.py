@@ -13,13 +13,12 @@ from signoff.contracts import digest
 from signoff.errors import SignoffError
 from signoff.home import database_url
 from signoff.server import launch
-from signoff.server.settings import DRAIN, limit
+from signoff.settings import DRAIN, MAX_RUNS, limit
 
 TUNING = {
     "ENV_MODE": "PRODUCTION",
     "LOG_LEVEL": "ERROR",
     "WORKER_COUNT": "1",
-    "N_JOBS_PER_WORKER": str(launch.JOBS),
     # With Aegra's own values, a dead server's job waits up to 45 s, and one that Redis forgot over two minutes.
     "LEASE_DURATION_SECONDS": "15",
     "HEARTBEAT_INTERVAL_SECONDS": "3",
@@ -117,7 +116,7 @@ def _configure() -> None:
     """The environment is put back, because a team's tools may have a DATABASE_URL of their own."""
     before = dict(os.environ)
     os.environ.update(
-        TUNING | {"WORKER_DRAIN_TIMEOUT": str(limit(DRAIN))} | before,
+        TUNING | {"WORKER_DRAIN_TIMEOUT": str(limit(DRAIN)), "N_JOBS_PER_WORKER": str(limit(MAX_RUNS))} | before,
         AEGRA_CONFIG=str(Path(__file__).with_name("aegra.json")),
         DATABASE_URL=database_url(),
         REDIS_URL=redis_url(),

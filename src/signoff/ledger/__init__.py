@@ -1,15 +1,17 @@
 """The record of calls, handoffs, verdicts, permits and effects. No SQL is written outside this package."""
 
+import threading
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 
 from signoff.home import database_url, home
+from signoff.ledger import heartbeat
 from signoff.ledger.actions import Actions
 from signoff.ledger.calls import Calls
 from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
 from signoff.ledger.handoffs import Handoffs
-from signoff.ledger.heartbeat import Heartbeat
 from signoff.ledger.keys import Keys
 from signoff.ledger.learned import Learning
 from signoff.ledger.repeats import Repeats
@@ -34,17 +36,22 @@ class Ledger:
         self.keys = Keys(self.db)
         self.rule_sets = RuleSets(self.db)
         self.learned = Learning(self.db)
-        self.holding = Heartbeat(self.runs).holding
+
+    def holding(self, run: str) -> AbstractContextManager[object]:
+        """Keeps the run's lease meanwhile."""
+        return heartbeat.holding({run: self.runs})
 
 
 _opened = lru_cache(maxsize=8)(Ledger)
+_opening = threading.Lock()
 
 
 def open_ledger() -> Ledger:
     """The ledger at SIGNOFF_DATABASE_URL, or else under SIGNOFF_HOME."""
-    if url := database_url():
-        return _opened(url)
-    path = home() / "ledger.sqlite"
-    if not path.exists():
-        _opened.cache_clear()
-    return _opened(path)
+    with _opening:  # or callers who come at once would each open one, with a pool of its own
+        if url := database_url():
+            return _opened(url)
+        path = home() / "ledger.sqlite"
+        if not path.exists():
+            _opened.cache_clear()
+        return _opened(path)

@@ -29,6 +29,8 @@ class Driver(Protocol):
     conflict: type[Exception]
     """Raised by a row that breaks a unique index."""
     broken: type[Exception]
+    unlocked_among: str
+    """Ends a query for the rows that the JSON list `:ids` names, but for those that another transaction is writing."""
 
     def statement(self, sql: str) -> str: ...
     def alone(self, work: Callable[[Any], list[Row]]) -> list[Row]: ...

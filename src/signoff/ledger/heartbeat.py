@@ -1,76 +1,62 @@
-"""Keeps the leases of the runs that this process is working on."""
+"""Knows the runs that this process is working on, and keeps their leases."""
 
 import logging
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from weakref import WeakSet
+from contextlib import contextmanager
 
 from signoff.ledger import runs
 
 log = logging.getLogger(__name__)
 LONGEST_STALL = 300
-_hearts: WeakSet["Heartbeat"] = WeakSet()
+Held = dict[str, runs.Runs]
+"""Runs, each with the store that has its lease."""
+_holders: dict[int, Held] = {}
+_starting, _renewing = threading.Lock(), threading.Lock()
+_beater = threading.Thread()
 
 
-class Heartbeat:
-    def __init__(self, store: runs.Runs) -> None:
-        self._runs = store
-        self._lock = threading.Lock()
-        self._busy: Counter[str] = Counter()
-        self._seen: set[str] = set()
-        self._beating = False
-        self._renewing = threading.Lock()
-        _hearts.add(self)
+@contextmanager
+def holding(held: Held) -> Iterator[Held]:
+    """More runs may be added to `held` meanwhile."""
+    global _beater
+    with _starting:
+        if not _beater.is_alive():  # not yet started, or left behind by a fork
+            _beater = threading.Thread(target=_beat, name="signoff-heartbeat", daemon=True)
+            _beater.start()
+    _holders[id(held)] = held
+    try:
+        yield held
+    finally:
+        del _holders[id(held)]
 
-    @contextmanager
-    def holding(self, run: str) -> Iterator[None]:
-        """Held by each node, not by the graph, so that a graph which is abandoned between nodes lets go."""
-        with self._lock:
-            self._busy[run] += 1
-            self._seen.add(run)
-            if not self._beating:
-                self._beating = True
-                threading.Thread(target=self._beat, name="signoff-heartbeat", daemon=True).start()
+
+def own() -> Held:
+    """These are alive, whatever their leases say."""
+    return {run: store for held in _holders.copy().values() for run, store in held.copy().items()}
+
+
+def _beat() -> None:
+    while True:
+        time.sleep(runs.LEASE / 5)
+        with _renewing:
+            _renew()
+
+
+def _renew(extra: float = 0) -> None:
+    """One transaction for all: with one for each, a busy ledger's queue would outlast the leases."""
+    held = own()
+    for store in set(held.values()):
         try:
-            yield
-        finally:
-            with self._lock:
-                self._busy -= Counter([run])
-
-    def _beat(self) -> None:
-        while True:
-            time.sleep(runs.LEASE / 5)
-            with self._lock:
-                alive, self._seen = self._seen, set(self._busy)
-                if not alive:
-                    self._beating = False
-                    return
-            with self._renewing:
-                self._renew(alive)
-
-    def _renew(self, alive: set[str], extra: float = 0) -> None:
-        for run in alive:
-            try:
-                self._runs.renew(run, extra)
-            except Exception as error:
-                log.info("Could not renew the lease of run %s: %s", run, error)
-
-    @contextmanager
-    def _stalled(self) -> Iterator[None]:
-        with self._renewing:  # or a beat could shorten them again
-            with self._lock:
-                alive = set(self._seen)
-            self._renew(alive, LONGEST_STALL)
-            yield
+            store.renew_all([run for run in held if held[run] is store], extra)
+        except Exception as error:
+            log.info("Could not renew the leases: %s", error)
 
 
 @contextmanager
 def stalled() -> Iterator[None]:
     """Around native code that keeps the GIL, and so stops every beat: this process's leases are made to outlast it."""
-    with ExitStack() as held:
-        for heart in list(_hearts):
-            held.enter_context(heart._stalled())
+    with _renewing:  # or a beat could shorten them again
+        _renew(LONGEST_STALL)
         yield

@@ -42,6 +42,7 @@ _PARAMETER = re.compile(r"'[^']*'|(?<!:):(\w+)")
 class Postgres:
     conflict: type[Exception] = psycopg.errors.UniqueViolation
     broken: type[Exception] = psycopg.Error
+    unlocked_among = "= ANY (ARRAY(SELECT json_array_elements_text(CAST(:ids AS json)))) FOR UPDATE SKIP LOCKED"
 
     def __init__(self, url: str) -> None:
         try:

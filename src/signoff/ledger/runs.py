@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 
 from signoff.contracts import Json, digest, new_id
 from signoff.errors import SignoffError
@@ -120,20 +121,33 @@ class Runs:
             }
         return sorted(found.values(), key=lambda news: news[0].entry)
 
-    def renew(self, run: str, extra: float = 0) -> None:
+    def renew(self, run: str) -> None:
         with self._db.atomic(run):
-            self._db.rows("UPDATE runs SET lease = :lease WHERE id = :id", lease=time.time() + LEASE + extra, id=run)
+            self._db.rows("UPDATE runs SET lease = :lease WHERE id = :id", lease=time.time() + LEASE, id=run)
 
-    def expired(self, only: str = "") -> list[Run]:
-        """Runs that nobody holds and nobody is asked about. A waiting one lost its process just after a decision."""
+    def renew_all(self, runs: Sequence[str], extra: float = 0) -> None:
+        """It waits for no row, which could end in a deadlock. One that is being written is left to the next beat."""
+        with self._db.atomic("leases"):
+            among = self._db.driver.unlocked_among
+            self._db.rows(
+                f"UPDATE runs SET lease = :lease WHERE id IN (SELECT id FROM runs WHERE id {among})",
+                lease=time.time() + LEASE + extra,
+                ids=json.dumps(runs),
+            )
+
+    def expired(self, only: str = "") -> dict[str, float]:
+        """Runs that nobody holds and nobody is asked about, each with when its lease lapsed.
+
+        A waiting one lost its process just after a decision.
+        """
         rows = self._db.rows(
-            "SELECT * FROM runs WHERE status IN ('running', 'waiting') AND lease < :now AND (status = 'running' OR NOT"
-            " EXISTS (SELECT 1 FROM actions a WHERE a.run = runs.id AND a.status IN ('waiting', 'unknown')))"
-            " AND :only IN ('', id)",
+            "SELECT id, lease FROM runs WHERE status IN ('running', 'waiting') AND lease < :now AND :only IN ('', id)"
+            " AND (status = 'running' OR NOT EXISTS"
+            " (SELECT 1 FROM actions a WHERE a.run = runs.id AND a.status IN ('waiting', 'unknown')))",
             only=only,
             now=time.time(),
         )
-        return [_run(row) for row in rows]
+        return dict(rows)
 
     def unannounced(self, team: str, since: float) -> list[Run]:
         """Runs, alive after `since`, that came to nothing while the webhook last heard that they wait."""

@@ -26,6 +26,7 @@ _FIXES = {
 class SQLite:
     conflict: type[Exception] = sqlite3.IntegrityError
     broken: type[Exception] = sqlite3.DatabaseError
+    unlocked_among = "IN (SELECT value FROM json_each(:ids))"
 
     def __init__(self, path: Path) -> None:
         self._path, self.name = path, str(path)

@@ -1,13 +1,15 @@
-"""Turns new work away while the server stops or cannot write its ledger, and answers the requests that a stop cuts."""
+"""Turns new work away while the server is full, stops or cannot write its ledger, and answers what a stop cuts."""
 
 import asyncio
 import json
 import re
+from contextlib import nullcontext
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from signoff.errors import Unwritable
+from signoff import admission
+from signoff.errors import Overloaded, Unwritable
 from signoff.graphs.boundary import for_caller, local_caller
 from signoff.ledger import vitals
 from signoff.records import Caller
@@ -17,9 +19,8 @@ from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY
 from signoff.services import Services
 
-NEW_WORK = re.compile(
-    f"POST (({THREAD})?/runs(/(stream|wait))?|{THREAD}/commands|/v1/chat/completions|/console/api/.*)"
-)
+ASKS = re.compile(f"POST (({THREAD})?/runs(/(stream|wait))?|{THREAD}/commands|/v1/chat/completions|/console/api/chat/.*)")
+NEW_WORK = re.compile(f"{ASKS.pattern}|POST /console/api/.*")
 JOINS = re.compile(f"GET {THREAD}/runs/{ID}/(join|stream)")
 
 
@@ -39,10 +40,14 @@ class Admission:
         reply, cut = _Reply(send), asyncio.timeout(None)
         try:
             async with cut:
-                with self._drain.awaiting(cut):
+                with self._drain.awaiting(cut), admission.place() if ASKS.fullmatch(route) else nullcontext():
                     if new and self._services.ledger.db.unwritable:
                         await asyncio.to_thread(vitals.ping, self._services.ledger.db)
                     await self._app(scope, receive, reply.send)
+        except Overloaded as error:
+            who = _caller(scope)
+            reason = self._services.phrases(who.context)("busy") if who.keyed else str(error)
+            await reply.fail(Refused(429, reason, headers={"Retry-After": "5"}), scope, receive)
         except Unwritable as error:
             await reply.fail(unwritable(self._services, error, _caller(scope)), scope, receive)
         except TimeoutError:

@@ -24,6 +24,7 @@ from signoff.server.chat_turn import Exchange
 from signoff.server.chat_wire import MODEL, Asked, Envelope, Reply
 from signoff.server.refusals import Refused
 from signoff.services import Services
+from signoff.settings import MAX_RUNS, limit
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 5.0
@@ -31,8 +32,8 @@ KEEP_ALIVE = 5.0
 CHAT_ID_HEADERS = ("x-openwebui-chat-id", "x-conversation-id")
 _NO_CHAT_ID = ("new", "null", "undefined", "local", "00000000-0000-0000-0000-000000000000")
 _CARD = {"id": MODEL, "object": "model", "created": 0, "owned_by": "signoff"}
-# A reply holds a thread while models think. Starlette's pool has 40, and the other routes need them.
-_threads = ThreadPoolExecutor(512, "signoff-chat")
+# A reply holds a thread while models think, and none while it queues.
+_threads = ThreadPoolExecutor(limit(MAX_RUNS), "signoff-chat")
 
 
 async def models(request: Request) -> Response:
@@ -75,7 +76,7 @@ async def complete(request: Request) -> Response:
         return _Answer(asked, work, runner, order, hung_up, pieces)
 
     try:
-        return await asyncio.wrap_future(_threads.submit(prepare))
+        return await asyncio.to_thread(prepare)
     except Exception as error:
         return _refusal(error, runner.services, caller).response(request.scope["path"])
 
@@ -128,7 +129,7 @@ class _Answer(Response):
         finally:
             for task in tasks:
                 task.cancel()
-            if not self._job.done():
+            if not (self._job.cancel() or self._job.done()):
                 self._hung_up.set()
                 threading.Thread(target=self._cancel, name="signoff-chat-cancel").start()
 

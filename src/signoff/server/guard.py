@@ -10,7 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from signoff.server import graph_requests, limits, loopback, settings
+from signoff import settings
+from signoff.server import graph_requests, limits, loopback
 from signoff.server.identity import ANYBODY, identify
 from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY, Visitor

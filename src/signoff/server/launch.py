@@ -16,15 +16,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from signoff import loader
+from signoff import loader, settings
 from signoff.errors import SignoffError
 from signoff.home import cache, home
 from signoff.ledger import open_ledger
-from signoff.server import logs, runtime, settings
+from signoff.server import logs, runtime
 
 GRAPHS = {"signoff": "signoff.graphs.entry:graph"}
 AUTH = {"path": "signoff.server.auth:auth", "disable_studio_auth": True}
-JOBS = 128
 GRACE = 2
 """Seconds that a server which has drained gives to open requests, and then again to calls that are under way."""
 NO_OUTSIDE_CALLS = {
@@ -52,6 +51,7 @@ def prepare(team: Path | None, host: str, port: int) -> tuple[Path, int]:
         _require_loopback(host)
     settings.allowed_origins()  # These are read again later, where an error would be a traceback.
     logs.wanted()
+    _allow_connections()
     port = _free_port(host, port)
     path = Path(os.path.abspath(loader.find(team)))  # noqa: PTH100 - as `Team.at` names it
     # Absolute, because the server runs in another folder.
@@ -97,11 +97,22 @@ def _run(host: str, port: int) -> None:
         graphs=GRAPHS,
         auth=AUTH,
         http={"app": "signoff.server.entry:app"},
-        n_jobs_per_worker=JOBS,
+        n_jobs_per_worker=settings.limit(settings.MAX_RUNS),
         allow_blocking=True,  # Nodes run in threads, so the detector of blocking calls would only cost time.
         server_level="ERROR",
         timeout_graceful_shutdown=GRACE,
     )
+
+
+def _allow_connections() -> None:
+    """A queue of a thousand requests is a thousand sockets, and most shells start with a limit of 1,024 files."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 4 * (settings.limit(settings.MAX_RUNS) + settings.limit(settings.MAX_QUEUE))
+        if 0 <= allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, most) if most > 0 else wanted, most))
 
 
 def _require_loopback(host: str) -> None:

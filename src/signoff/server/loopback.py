@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from signoff.server.refusals import Refused
-from signoff.server.settings import ORIGINS
+from signoff.settings import ORIGINS
 
 
 def require_local(request: HTTPConnection, origins: frozenset[str]) -> None:

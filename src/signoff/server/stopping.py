@@ -8,7 +8,7 @@ import uvicorn
 from sse_starlette.sse import AppStatus
 
 from signoff.graphs import boundary
-from signoff.server import settings
+from signoff import settings
 from signoff.server.draining import Drain
 
 

@@ -41,7 +41,8 @@ def resolve(reference: str, base: Path) -> object:
 
 
 def _import_module(name: str, folder: Path) -> ModuleType:
-    importlib.invalidate_caches()
+    with _lock:  # it deletes from a table that it has just listed, so two at once raise KeyError
+        importlib.invalidate_caches()
     try:
         return importlib.import_module(_qualified(name, folder))
     except (Exception, SystemExit) as error:

@@ -1,4 +1,4 @@
-"""The guard's settings. They travel in the environment, which is all that `langgraph dev` passes on."""
+"""Limits and a server's settings. They travel in the environment, which is all that `langgraph dev` passes on."""
 
 import os
 import re
@@ -8,7 +8,8 @@ from signoff.errors import SignoffError
 ORIGINS = "SIGNOFF_ALLOW_ORIGINS"
 MAX_BODY, RATE = "SIGNOFF_MAX_BODY", "SIGNOFF_RATE"
 DRAIN = "SIGNOFF_DRAIN"
-DEFAULTS = {MAX_BODY: 4_000_000, RATE: 3000, DRAIN: 25}
+MAX_RUNS, MAX_QUEUE = "SIGNOFF_MAX_RUNS", "SIGNOFF_MAX_QUEUE"
+DEFAULTS = {MAX_BODY: 4_000_000, RATE: 3000, DRAIN: 25, MAX_RUNS: 128, MAX_QUEUE: 1000}
 
 
 def limit(name: str) -> int:
