@@ -31,7 +31,7 @@ class Graph(CompiledStateGraph[State, Any, Input, State]):
 
 
 def _carrying(config: RunnableConfig, held: heartbeat.Held) -> RunnableConfig:
-    return config | {"configurable": config.get("configurable", {}) | {_HELD: held}}
+    return {**config, "configurable": config.get("configurable", {}) | {_HELD: held}}
 
 
 def keep_alive(ledger: Ledger, run: str, config: RunnableConfig) -> None:

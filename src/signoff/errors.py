@@ -27,6 +27,8 @@ class Busy(SignoffError):
 
 class Unwritable(SignoffError, RuntimeError):
     """The ledger takes no writes. It is a RuntimeError because LangGraph's server hides the text of other types."""
+
+
 class Overloaded(SignoffError):
     """The process has all the requests that it takes, so this one did not begin."""
 

@@ -12,6 +12,7 @@ from dotenv.parser import parse_stream
 from signoff.contracts import Json
 from signoff.loader.problems import Place, Problems
 from signoff.loader.reading import read_text
+from signoff.settings import DEFAULTS
 
 _USE = re.compile(
     r"""
@@ -24,9 +25,7 @@ _USE = re.compile(
 """`${item}` is a dollar sign before a placeholder of Signoff's own."""
 # Commands such as `approvals list` read no team, and would look for the ledger in another place than `run` does.
 # A server reads its own settings before it reads a team.
-_NOT_FROM_FILE = {
-    f"SIGNOFF_{name}" for name in ("HOME", "CACHE", "TEAM", "DATABASE_URL", "REDIS_URL", "RATE", "MAX_BODY", "DRAIN")
-}
+_NOT_FROM_FILE = {*DEFAULTS, *(f"SIGNOFF_{name}" for name in ("HOME", "CACHE", "TEAM", "DATABASE_URL", "REDIS_URL"))}
 _taken: dict[str, tuple[Path, str]] = {}
 """The variables that came from a file: which file, and the value."""
 

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 import uvicorn
 from sse_starlette.sse import AppStatus
 
-from signoff.graphs import boundary
 from signoff import settings
+from signoff.graphs import boundary
 from signoff.server.draining import Drain
 
 
