@@ -18,7 +18,7 @@ test: install
 
 # Only their files are collected, because others import what this environment does not have.
 test-cluster: .venv-cluster/installed
-	.venv-cluster/bin/pytest -m cluster $$(grep -l mark.cluster tests/test_*.py)
+	.venv-cluster/bin/pytest -m cluster $$(grep -l mark.cluster tests/*/test_*.py)
 
 # mypy and import-linter cannot follow the mapping of the root folders, so they read the tree that the wheel has.
 lint: install

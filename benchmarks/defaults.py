@@ -14,10 +14,10 @@ from pathlib import Path
 import chinook
 import passages
 
-from signoff import encoder
+from signoff.evaluation.trials import running, spec
+from signoff.evaluation.trials.report import report
 from signoff.ledger import open_ledger
-from signoff.trials import running, spec
-from signoff.trials.report import report
+from signoff.models import encoder
 
 SEED = 2
 COUNTED = ("success", "wrong_released", "right_held_back")

@@ -17,7 +17,7 @@ from grounded import Case, ragtruth, score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from signoff.policies.checks.grounded import ungrounded
-from signoff.policies.checks.sentences import is_statement, sentences, words
+from signoff.policies.language.sentences import is_statement, sentences, words
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 

@@ -4,7 +4,7 @@ import argparse
 import random
 from collections import Counter
 
-from signoff.policies.keeping import Score, judge
+from signoff.policies.measures.keeping import Score, judge
 
 TASKS, IMPROVES_BY = 200, 0.05
 # The metric, each arm's rate of success, and the first arm's cost and time as a share of the other's.

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from busy import busy
 
-from signoff import api
-from signoff.services import Services
+from signoff.graphs import api
+from signoff.runs.services import Services
 from signoff.testing import Script
 
 STEPS = 10

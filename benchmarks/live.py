@@ -12,7 +12,7 @@ from pathlib import Path
 
 import signoff
 from signoff.ledger import open_ledger
-from signoff.models import weights
+from signoff.models.backends import weights
 
 GRADES = ("right, released", "wrong, released", "right, held back", "wrong, held back")
 Question = tuple[str, Callable[[str], bool]]

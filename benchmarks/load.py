@@ -21,7 +21,7 @@ from langgraph_sdk.client import LangGraphClient
 from serving import servers, site
 
 import signoff
-from signoff.cluster.programs import Postgres, Redis
+from signoff.server.cluster.programs import Postgres, Redis
 from signoff.testing import Script, call
 
 ANSWER, TURNS = "The refund is on its way.", 3

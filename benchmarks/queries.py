@@ -13,13 +13,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from signoff import api, loader
+from signoff.domain.records import Caller
+from signoff.graphs import api
 from signoff.ledger import Ledger, history, move
 from signoff.ledger.entries import link
 from signoff.ledger.verify import verify
-from signoff.records import Caller
-from signoff.services import Services
-from signoff.story import story
+from signoff.observe.audit_trail import story
+from signoff.runs.services import Services
+from signoff.team import loader
 from signoff.testing import Script, call, plan
 
 DAYS, REPEATS = 100, 5

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from signoff import encoder
-from signoff.classifier import Classifier, Reading, calibration
-from signoff.classifier.evaluation import evaluate
-from signoff.classifier.examples import Example, distinct
-from signoff.contracts import digest
+from signoff.domain.contracts import digest
+from signoff.models import encoder
+from signoff.routing.classifier import Classifier, Reading, calibration
+from signoff.routing.classifier.evaluation import evaluate
+from signoff.routing.classifier.examples import Example, distinct
 
 STRICT, DEFAULT, DRAWS = 0.995, 0.95, 3
 SHARES = ("coverage", "precision", "out_of_scope_passed_up", "precision_with_out_of_scope", "best_guess_accuracy")

@@ -18,16 +18,17 @@ from pathlib import Path
 import passages
 from busy import busy
 
-from signoff import encoder, schema
-from signoff.tools import documents
+from signoff.models import encoder
+from signoff.team import schema
 from signoff.tools.base import Invocation
-from signoff.tools.passage_index import MEANING, PassageIndex
+from signoff.tools.documents import tool as documents
+from signoff.tools.documents.passage_index import MEANING, PassageIndex
 
 OPEN = """
 import sys, time
 from pathlib import Path
 started = time.perf_counter()
-from signoff.tools.passage_index import PassageIndex
+from signoff.tools.documents.passage_index import PassageIndex
 imported = time.perf_counter()
 PassageIndex({Path(sys.argv[1]): "primary"}).search("Who founded the university?", 5)
 print(f"reopened and searched in {time.perf_counter() - imported:.2f} s, after {imported - started:.2f} s of imports")

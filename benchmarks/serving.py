@@ -15,8 +15,8 @@ from pathlib import Path
 import httpx
 from langgraph_sdk import get_client
 
-from signoff.cluster.programs import Postgres, Redis, free_port
-from signoff.models.provider import AGENT_HEADER
+from signoff.models.backends.provider import AGENT_HEADER
+from signoff.server.cluster.programs import Postgres, Redis, free_port
 from signoff.testing import Script
 
 ANSWER = "Thank you for your order. It is on its way."
@@ -43,7 +43,7 @@ launch.serve(pathlib.Path(sys.argv[2]), "127.0.0.1", int(sys.argv[1]))
 """
 SERVE_ON_AEGRA = """
 import json, pathlib, sys
-from signoff.cluster import serve
+from signoff.server.cluster import serve
 
 def configure(as_shipped=serve._configure):
     as_shipped()

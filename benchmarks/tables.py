@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from signoff import schema
-from signoff.tools import tables
+from signoff.team import schema
 from signoff.tools.base import Invocation
+from signoff.tools.tables import tool as tables
 
 QUERIES = (
     "SELECT count(*), sum(qty) FROM orders",

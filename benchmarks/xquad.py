@@ -11,7 +11,7 @@ from pathlib import Path
 import passages
 from live import measure
 
-from signoff import encoder
+from signoff.models import encoder
 
 
 def plain(text: str) -> str:

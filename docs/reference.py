@@ -10,9 +10,10 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import typer.main
 
 import signoff
-from signoff import records, testing
+from signoff import testing
 from signoff.cli import app
 from signoff.cli.results import EXIT_CODES, INTERRUPTED
+from signoff.domain import records
 
 DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest from the code. -->"

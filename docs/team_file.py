@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from signoff.loader.editor import WithShorthands
-from signoff.schema import Team
+from signoff.team.editor import WithShorthands
+from signoff.team.schema import Team
 
 PAGE = Path(__file__).with_name("team-file.md")
-MARK = "<!-- `make docs` writes the rest from src/signoff/schema/. -->"
+MARK = "<!-- `make docs` writes the rest from src/signoff/team/schema/. -->"
 TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 

@@ -14,14 +14,14 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime, get_runtime
 
-from signoff import lifecycle
-from signoff.contracts import Json, digest
-from signoff.errors import Busy, Halted, SignoffError, Unwritable
+from signoff.domain.contracts import Json, digest
+from signoff.domain.errors import Busy, Halted, SignoffError, Unwritable
+from signoff.domain.records import Caller, Ending, Run
+from signoff.domain.settings import MAX_RUNS, limit
 from signoff.graphs.execution import keep_alive
-from signoff.nodes.visit import Visit
-from signoff.records import Caller, Ending, Run
-from signoff.services import Services
-from signoff.settings import MAX_RUNS, limit
+from signoff.runs import lifecycle
+from signoff.runs.node import Visit
+from signoff.runs.services import Services
 
 log = logging.getLogger(__name__)
 CANCELLED = Ending(status="stopped", reason="The caller cancelled it.")

@@ -2,12 +2,12 @@
 
 import os
 
-from signoff import loader
-from signoff.errors import TeamError
+from signoff.domain.errors import TeamError
 from signoff.graphs.team import wire
 from signoff.ledger import open_ledger
-from signoff.loader.team import EXAMPLE
-from signoff.services import Services
+from signoff.runs.services import Services
+from signoff.team import loader
+from signoff.team.loader import EXAMPLE
 
 loaded = loader.load(loader.find(os.environ.get("SIGNOFF_TEAM") or None))
 # A key that happens to be in a server's environment must not decide where its users' text goes, or who pays.

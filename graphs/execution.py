@@ -7,9 +7,9 @@ from typing import Any, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
-from signoff import admission
 from signoff.graphs.state import Input, State
 from signoff.ledger import Ledger, heartbeat
+from signoff.runs import admission
 
 _HELD = "__signoff_held"  # without the underscores, a server would save it in each checkpoint
 

@@ -15,14 +15,12 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, Command
 
-from signoff import lifecycle
-from signoff.contracts import Json, digest, new_id
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.contracts import Json, digest, new_id
+from signoff.domain.errors import SignoffError, Unwritable
 from signoff.graphs.boundary import claim_message, node, order_of, threaded
 from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
-from signoff.nodes import uploads
 from signoff.nodes.act import act
 from signoff.nodes.ask import ask, waiting
 from signoff.nodes.intake import intake, request_text
@@ -30,10 +28,12 @@ from signoff.nodes.reply import reply
 from signoff.nodes.review import review, review_branch
 from signoff.nodes.router import router
 from signoff.nodes.summarizer import summarizer
-from signoff.nodes.visit import Visit
 from signoff.nodes.worker import worker
-from signoff.policies.plans import SYNTHESIS
-from signoff.services import Services
+from signoff.policies.routing.plans import SYNTHESIS
+from signoff.runs import lifecycle
+from signoff.runs.node import Visit
+from signoff.runs.services import Services
+from signoff.work import uploads
 
 
 def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:

@@ -4,16 +4,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from signoff import approvals, effects, ladder, lifecycle
-from signoff.contracts import Finding, Handoff, Source
-from signoff.errors import OutcomeUnknown, ToolError
-from signoff.evidence import Evidence
-from signoff.nodes import reviewer
-from signoff.nodes.visit import Visit
-from signoff.policies import checks, opinions
-from signoff.policies.next_step import may_run
-from signoff.policies.rules import outranks, stricter
-from signoff.records import Action
+from signoff.domain.contracts import Finding, Handoff, Source
+from signoff.domain.errors import OutcomeUnknown, ToolError
+from signoff.domain.records import Action
+from signoff.policies import checks
+from signoff.policies.lifecycle.next_step import may_run
+from signoff.policies.review import opinions
+from signoff.policies.review.rules import outranks, stricter
+from signoff.review import reviewer
+from signoff.review.evidence import Evidence
+from signoff.runs import approvals, effects, interventions, lifecycle
+from signoff.runs.node import Visit
 from signoff.tools.base import Invocation
 
 
@@ -22,7 +23,7 @@ def act(visit: Visit) -> None:
     for action in may_run(actions.of_run(visit.run.id), visit.services.ledger.handoffs.progress(visit.run.id)):
         if claimed := _claim(visit, actions.get(action.id)):
             _run(visit, claimed)
-    ladder.unwind(visit.services, visit.run.id)
+    interventions.unwind(visit.services, visit.run.id)
 
 
 def _claim(visit: Visit, action: Action) -> Action | None:
@@ -37,7 +38,7 @@ def _claim(visit: Visit, action: Action) -> Action | None:
     tool = services.tools(action.worker)[action.call.tool]
     handoff = ledger.handoffs.part(action.handoff).handoff
     if services.team.isolated:
-        from signoff.nodes import isolated  # only such a team pays for the import
+        from signoff.review.isolation import isolated  # only such a team pays for the import
 
         signed, stands = isolated.before_effect(visit, action, handoff, tool.effect)
         permit = permit if stands else None
@@ -66,7 +67,7 @@ def _claim(visit: Visit, action: Action) -> Action | None:
         else:
             asked = approvals.request(services, verdict) | {"evidence": evidence.for_a_person()}
             ledger.actions.move(action, "waiting", permit=None, decided_by="", **asked)
-        ladder.enforce(ledger, run.id, action.worker, verdict)
+        interventions.enforce(ledger, run.id, action.worker, verdict)
     return None
 
 

@@ -6,16 +6,16 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
-from signoff import approvals, lifecycle, replies
-from signoff.contracts import Json, digest, new_id
-from signoff.errors import SignoffError
-from signoff.nodes import streaming
-from signoff.nodes.visit import Visit
-from signoff.policies import describing
-from signoff.policies.consent import authority
-from signoff.policies.outcome import paragraphs
-from signoff.policies.rules import outranks
-from signoff.records import Action
+from signoff.domain.contracts import Json, digest, new_id
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import Action
+from signoff.policies.language import describing
+from signoff.policies.lifecycle.outcome import paragraphs
+from signoff.policies.review.consent import authority
+from signoff.policies.review.rules import outranks
+from signoff.runs import approvals, lifecycle, replies
+from signoff.runs.node import Visit
+from signoff.work import streaming
 
 
 def waiting(visit: Visit, shown: Sequence[Sequence[str]]) -> AIMessage:

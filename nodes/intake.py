@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from signoff import lifecycle
-from signoff.contracts import Message, digest
-from signoff.errors import Busy, SignoffError
+from signoff.domain.contracts import Message, digest
+from signoff.domain.errors import Busy, SignoffError
+from signoff.domain.records import Caller
 from signoff.ledger.repeats import Key
 from signoff.ledger.runs import thread_key
-from signoff.nodes import confirmation
-from signoff.policies import pins
-from signoff.policies.text import clean
+from signoff.policies.language.text import clean
+from signoff.policies.work import pins
 from signoff.prompts.phrases import Phrases
-from signoff.records import Caller
-from signoff.services import Services
+from signoff.review import confirmation
+from signoff.runs import lifecycle
+from signoff.runs.services import Services
 
 LONGEST_REQUEST = 100_000
 REFUSAL = "signoff_refusal"

@@ -2,9 +2,9 @@
 
 from langchain_core.messages import AIMessage
 
-from signoff import lifecycle, replies
-from signoff.nodes import streaming
-from signoff.nodes.visit import Visit
+from signoff.runs import lifecycle, replies
+from signoff.runs.node import Visit
+from signoff.work import streaming
 
 
 def reply(visit: Visit) -> AIMessage:

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from signoff.contracts import Report
-from signoff.evidence import Evidence
-from signoff.nodes import branches, review_actions, review_late
-from signoff.nodes.review_answer import Answer
-from signoff.nodes.visit import Visit
-from signoff.policies import rules
-from signoff.policies.plans import SYNTHESIS
-from signoff.records import OPEN, HandoffStatus, Part
+from signoff.domain.contracts import Report
+from signoff.domain.records import OPEN, HandoffStatus, Part
+from signoff.policies.review import rules
+from signoff.policies.routing.plans import SYNTHESIS
+from signoff.review import late, proposals
+from signoff.review.drafts import Answer
+from signoff.review.evidence import Evidence
+from signoff.runs.node import Visit
+from signoff.work import branches
 
 OTHERS = 6
 """How many of the run's latest answers a new one is held against."""
@@ -32,14 +33,14 @@ def review(visit: Visit) -> None:
     for part in ledger.handoffs.parts(visit.run.id, "reported"):
         report, worker = part.report or Report(status="failed", answer="The report is missing."), part.handoff.worker
         if report.status == "proposed":
-            slow.append(partial(review_actions.review, visit, part, report))
+            slow.append(partial(proposals.review, visit, part, report))
         elif report.status in _UNANSWERED:
             _unanswered(visit, part, report)
         elif part.handoff.branch_of:
             slow.append(partial(_branch, visit, part, report))
         else:
             others = tuple(other for other in passed if worker not in (other[0], SYNTHESIS))
-            if review_late.post(visit, part, report, others):
+            if late.post(visit, part, report, others):
                 passed.append((worker, report.answer))
                 continue
             answer = Answer(visit, part, report)

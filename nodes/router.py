@@ -6,15 +6,17 @@ from typing import Literal, assert_never
 
 from langgraph.types import Send
 
-from signoff import lifecycle, memory, webhook
-from signoff.contracts import Routing
-from signoff.errors import Halted
+from signoff.domain.contracts import Routing
+from signoff.domain.errors import Halted
+from signoff.domain.records import Progress
 from signoff.ledger.scopes import Holder
-from signoff.nodes import branches, handouts, planner, review_late
-from signoff.nodes.visit import Visit
-from signoff.policies import plans
-from signoff.policies.next_step import Act, Ask, Dispatch, Plan, Queue, Review, Stop, Wait, next_step
-from signoff.records import Progress
+from signoff.policies.lifecycle.next_step import Act, Ask, Dispatch, Plan, Queue, Review, Stop, Wait, next_step
+from signoff.policies.routing import plans
+from signoff.review import late
+from signoff.routing import handouts, planner
+from signoff.runs import lifecycle, webhook
+from signoff.runs.node import Visit
+from signoff.work import branches, memory
 
 Goto = Literal["act", "review", "summarizer", "reply"] | list[Send]
 PERSON_PATIENCE = 30.0
@@ -28,7 +30,7 @@ def router(visit: Visit) -> Goto:
     if run.status != "running":
         return "reply"
     if team.isolated:
-        from signoff.nodes import isolated  # only such a team pays for the import
+        from signoff.review.isolation import isolated  # only such a team pays for the import
 
         isolated.watch(visit)
     queued = False
@@ -92,7 +94,7 @@ def _ask(visit: Visit) -> list[Send]:
 def _wait(visit: Visit, handoffs: Sequence[Progress]) -> None:
     ledger = visit.services.ledger
     time.sleep(0.02)
-    review_late.give_up(visit, handoffs)
+    late.give_up(visit, handoffs)
     ledger.calls.check_live(visit.run.id)
     lifecycle.recover(ledger)
     for handoff in handoffs:

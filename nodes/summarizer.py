@@ -1,7 +1,7 @@
 """Folds a thread's older turns into its running summary. The router comes here only when the log is over budget."""
 
-from signoff import memory
-from signoff.nodes.visit import Visit
+from signoff.runs.node import Visit
+from signoff.work import memory
 
 
 def summarizer(visit: Visit) -> None:

@@ -6,19 +6,23 @@ from itertools import takewhile
 
 from pydantic import ValidationError
 
-from signoff import effects
-from signoff.contracts import Message, Report, Source, ToolCall, ToolResult, new_id
-from signoff.errors import Halted, Paused, SignoffError, ToolError
-from signoff.evidence import Evidence
+from signoff.domain.contracts import Message, Report, Source, ToolCall, ToolResult, new_id
+from signoff.domain.errors import Halted, Paused, SignoffError, ToolError
+from signoff.domain.records import Action, Part
 from signoff.models.dialects import Completion, Prompt, Unusable
-from signoff.models.door import Speaker
-from signoff.nodes import streaming
-from signoff.nodes.briefing import READ_ARTIFACT, Briefing, Said
-from signoff.nodes.visit import Visit
-from signoff.policies import checks, describing, plans, rules, small, transcript
+from signoff.models.gateway import Speaker
+from signoff.policies import checks
+from signoff.policies.language import describing
+from signoff.policies.review import rules
+from signoff.policies.routing import plans
+from signoff.policies.work import small, transcript
 from signoff.prompts.phrases import ENGLISH
-from signoff.records import Action, Part
+from signoff.review.evidence import Evidence
+from signoff.runs import effects
+from signoff.runs.node import Visit
 from signoff.tools.base import Invocation
+from signoff.work import streaming
+from signoff.work.briefing import READ_ARTIFACT, Briefing, Said
 
 log = logging.getLogger(__name__)
 
@@ -99,8 +103,8 @@ class _Work:
             raise Halted(f"{self.name} did not report in {self.handoff.budget.seconds:g} s. Raise `limits.seconds`.")
         speaker = Speaker(self.run, self.name, self.handoff.id)
         if prompt.tools and (agent := self.services.loaded.agents.get(self.name)):
-            from signoff.agents import step  # slow to import
             from signoff.models.metering import Meter
+            from signoff.work.agents import step  # slow to import
 
             meter, left = Meter(self.services.team, self.ledger, speaker), self.deadline - time.time()
             return step(

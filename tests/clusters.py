@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from signoff.cluster.local import Cluster
-from signoff.cluster.programs import postgres_programs
+from signoff.server.cluster.local import Cluster
+from signoff.server.cluster.programs import postgres_programs
 
 
 def require():

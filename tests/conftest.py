@@ -7,7 +7,7 @@ import databases
 import pytest
 from ruamel.yaml import YAML
 
-from signoff.home import home
+from signoff.domain.home import home
 from signoff.ledger import Ledger
 
 # A shell's background job ignores Ctrl-C, and so would each process that a test starts and then interrupts.

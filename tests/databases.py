@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from signoff.cluster import programs
+from signoff.server.cluster import programs
 
 
 class Postgres(programs.Postgres):

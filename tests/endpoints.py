@@ -8,12 +8,13 @@ from itertools import count
 
 import pytest
 
-from signoff.contracts import Message, new_id
+from signoff.domain.contracts import Message, new_id
+from signoff.domain.records import Caller, Ending
 from signoff.ledger import open_ledger
-from signoff.models import door, provider
+from signoff.models import gateway
+from signoff.models.backends import provider
 from signoff.models.dialects import Offer, Prompt
-from signoff.records import Caller, Ending
-from signoff.schema import Team
+from signoff.team.schema import Team
 from signoff.testing import Response, plan
 
 PRICE = {"input": 1, "output": 4}
@@ -25,7 +26,7 @@ LOOKUP = {"id": "a", "function": {"name": "lookup", "arguments": '{"order": "104
 
 @pytest.fixture(autouse=True)
 def fresh_door(monkeypatch):
-    monkeypatch.setattr(door, "BACKOFF", 0)
+    monkeypatch.setattr(gateway, "BACKOFF", 0)
     monkeypatch.setattr(provider, "_lacking", {})
 
 
@@ -59,10 +60,10 @@ class Line:
         team = Team(models={"cheap": cheap}, workers={"writer": {"does": "Writes"}})
         self.ledger = open_ledger()
         self.run = self.ledger.runs.start(new_id(), Caller(name="test"), "Hello", "", team.limits, "")
-        self.door = door.Door(team, self.ledger)
+        self.door = gateway.Door(team, self.ledger)
 
     def call(self, prompt=HELLO, on_text=None):
-        return self.door.call(door.Speaker(self.run, "writer"), "cheap", prompt, on_text)
+        return self.door.call(gateway.Speaker(self.run, "writer"), "cheap", prompt, on_text)
 
     @property
     def cost(self):

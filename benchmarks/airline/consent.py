@@ -18,10 +18,10 @@ from unittest.mock import patch
 
 from recorded_runs import EFFECTS, WRITE, called, records, write_team
 
-from signoff.contracts import Json
-from signoff.nodes import confirmation
-from signoff.nodes.review_answer import Answer
-from signoff.records import Result
+from signoff.domain.contracts import Json
+from signoff.domain.records import Result
+from signoff.review import confirmation
+from signoff.review.drafts import Answer
 from signoff.testing import Reply, Request, Script, call
 
 LABELS = Path(__file__).with_name("consent_labels.json")

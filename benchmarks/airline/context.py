@@ -15,8 +15,8 @@ from typing import Any
 
 from recorded_runs import WRITE, called, play, records, write_team
 
-from signoff.contracts import Json
-from signoff.policies.text import tokens
+from signoff.domain.contracts import Json
+from signoff.policies.language.text import tokens
 from signoff.testing import Request
 
 FIELDS = ("user_id", "reservation_id", "payment_id", "flight_number")

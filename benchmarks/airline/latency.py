@@ -20,15 +20,14 @@ from unittest.mock import patch
 import yaml
 from recorded_runs import WRITE, called, play, records, write_team
 
-from signoff import probes
-from signoff.contracts import Json
-from signoff.evidence import Evidence
-from signoff.nodes import review_actions
-from signoff.nodes.review_answer import Answer
+from signoff.domain.contracts import Json
 from signoff.policies.checks.index import indexed
+from signoff.review import probes, proposals
+from signoff.review.drafts import Answer
+from signoff.review.evidence import Evidence
 
 # None of these calls another, as long as there is no reviewer model.
-TIMED = [(Answer, "check"), (probes, "findings"), (review_actions, "_examine"), (Evidence, "judge")]
+TIMED = [(Answer, "check"), (probes, "findings"), (proposals, "_examine"), (Evidence, "judge")]
 
 
 class Steps:

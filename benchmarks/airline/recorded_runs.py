@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.testing import Reply, Request, Script, call
 
 WRITE = re.compile("book_|cancel_|update_|send_")

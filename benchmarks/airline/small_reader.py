@@ -18,14 +18,16 @@ from typing import NamedTuple
 
 from recorded_runs import EFFECTS, WRITE, called, records
 
-from signoff import lifecycle, loader
-from signoff.contracts import Json, Message, Reading, Report, Source, Task, ToolCall, new_id
+from signoff.domain.contracts import Json, Message, Reading, Report, Source, Task, ToolCall, new_id
+from signoff.domain.records import Action, Caller
 from signoff.ledger import Ledger
-from signoff.models import weights
-from signoff.nodes import reader
-from signoff.policies import checks, reading
-from signoff.records import Action, Caller
-from signoff.services import Services
+from signoff.models.backends import weights
+from signoff.policies import checks
+from signoff.policies.review import reading
+from signoff.review import reader
+from signoff.runs import lifecycle
+from signoff.runs.services import Services
+from signoff.team import loader
 
 
 class Draft(NamedTuple):

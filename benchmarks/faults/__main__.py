@@ -16,8 +16,8 @@ import tally
 import workload
 from people import People
 
-from signoff.cluster.local import Cluster
 from signoff.ledger import Ledger
+from signoff.server.cluster.local import Cluster
 from signoff.testing import Script
 
 NOT_INHERITED = ("LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "SIGNOFF_")

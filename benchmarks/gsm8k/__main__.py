@@ -11,10 +11,11 @@ from chart import Played, draw
 from doubt import WEIGHTS, score, signs
 from problems import Problem, load
 
-from signoff import api, loader
+from signoff.domain.records import Result
+from signoff.graphs import api
 from signoff.ledger import Ledger
-from signoff.records import Result
-from signoff.services import Services
+from signoff.runs.services import Services
+from signoff.team import loader
 from signoff.testing import Request, Script
 
 HERE = Path(__file__).parent

@@ -7,7 +7,7 @@ from typing import Literal
 
 import workload
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.testing import Request, Response, Script, plan
 
 Router = Literal["plans", "unsure", "every hop", "one hop"]

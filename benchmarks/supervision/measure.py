@@ -15,7 +15,7 @@ from langgraph.types import Durability
 from systems import Setting, System
 
 from signoff.models import prices
-from signoff.schema import Model
+from signoff.team.schema import Model
 
 
 @dataclass(frozen=True)

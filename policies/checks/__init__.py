@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from signoff.contracts import Finding, Level, Report, ToolCall
+from signoff.domain.contracts import Finding, Level, Report, ToolCall
 from signoff.policies.checks.case import Case
 from signoff.policies.checks.claimed import invented_results, unperformed
 from signoff.policies.checks.conflicts import conflicts

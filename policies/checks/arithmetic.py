@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from itertools import combinations
 
-from signoff.policies.checks.figures import SECONDS, Number
+from signoff.policies.language.figures import SECONDS, Number
 
 COINCIDENCE = 0.1
 """The highest accepted chance that one search matches an invented figure."""

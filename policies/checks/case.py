@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from signoff.contracts import Effect, Message, Source, Task, ToolCall
+from signoff.domain.contracts import Effect, Message, Source, Task, ToolCall
 
 
 @dataclass(frozen=True)

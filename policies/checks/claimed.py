@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from signoff.contracts import ToolCall
+from signoff.domain.contracts import ToolCall
 from signoff.policies.checks.case import Case
-from signoff.policies.checks.deeds import Deed, Kind, asserted, deeds, hedged, kinds
-from signoff.policies.checks.figures import figures
 from signoff.policies.checks.index import indexed
-from signoff.policies.checks.mentions import mentions, names
-from signoff.policies.text import clip
+from signoff.policies.language.action_claims import Deed, Kind, asserted, deeds, hedged, kinds
+from signoff.policies.language.figures import figures
+from signoff.policies.language.mentions import mentions, names
+from signoff.policies.language.text import clip
 
 # One action brings others with it: a cancellation refunds, and a booking charges.
 _DONE_BY: dict[Kind, set[str]] = {

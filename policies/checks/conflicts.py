@@ -9,11 +9,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from signoff.policies.checks.case import Case
-from signoff.policies.checks.figures import Figure, figures
 from signoff.policies.checks.index import indexed
-from signoff.policies.checks.mentions import mentions
-from signoff.policies.checks.sentences import is_question, sentences, words
-from signoff.policies.text import clip
+from signoff.policies.language.figures import Figure, figures
+from signoff.policies.language.mentions import mentions
+from signoff.policies.language.sentences import is_question, sentences, words
+from signoff.policies.language.text import clip
 
 _STATUS = {"shipped": "sent", "delivered": "sent", "canceled": "cancelled", "denied": "rejected"} | {
     word: word

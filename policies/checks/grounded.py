@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, islice
 
-from signoff.contracts import Claim, Finding, Source
-from signoff.policies.checks.figures import figures
+from signoff.domain.contracts import Claim, Finding, Source
 from signoff.policies.checks.index import Index, indexed
 from signoff.policies.checks.quantities import unsupported_figures
-from signoff.policies.checks.sentences import content, is_english, is_question, is_statement, sentences, stem, words
+from signoff.policies.language.figures import figures
+from signoff.policies.language.sentences import content, is_english, is_question, is_statement, sentences, stem, words
 
 NOVEL_SHARE = 0.7
 """A statement is unsupported when at least this share of its content words is in no source."""

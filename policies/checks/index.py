@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from signoff.policies.checks.arithmetic import among
-from signoff.policies.checks.figures import SECONDS, Figure, Number, figures
-from signoff.policies.checks.sentences import is_english, stem, words
-from signoff.policies.checks.tables import Tables, tables
+from signoff.policies.language.figures import SECONDS, Figure, Number, figures
+from signoff.policies.language.sentences import is_english, stem, words
+from signoff.policies.language.tables import Tables, tables
 
 
 class Index:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
 from signoff.policies.checks.arithmetic import among, results, shifted_dates
-from signoff.policies.checks.figures import SECONDS, Figure, Number, figures
 from signoff.policies.checks.index import Index
-from signoff.policies.checks.sentences import unnumbered, words
+from signoff.policies.language.figures import SECONDS, Figure, Number, figures
+from signoff.policies.language.sentences import unnumbered, words
 
 _LABEL = re.compile(
     r"(?:\b(?:step|option|passage|source|document|item|point|part|method|tip|passenger|flight|leg|segment|row|top|"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from signoff.contracts import Source
-from signoff.policies.checks.figures import figures
+from signoff.domain.contracts import Source
 from signoff.policies.checks.index import indexed
-from signoff.policies.checks.sentences import content, is_statement, sentences, words
-from signoff.policies.text import clip
+from signoff.policies.language.figures import figures
+from signoff.policies.language.sentences import content, is_statement, sentences, words
+from signoff.policies.language.text import clip
 
 _OWNED_UP = re.compile(r"\bun(?:confirmed|verified)\b|(?:not|n't) (?:been |be )?(?:confirm|verif)", re.IGNORECASE)
 

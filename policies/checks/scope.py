@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from types import UnionType
 
-from signoff.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
+from signoff.domain.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
 from signoff.policies.checks.case import Case
-from signoff.policies.checks.mentions import SHORT, mentions, names, shape
-from signoff.policies.text import clip
+from signoff.policies.language.mentions import SHORT, mentions, names, shape
+from signoff.policies.language.text import clip
 
 _ID_ARGUMENT = re.compile(
     r"(?!new_)(?:(?:\w+_)?(?:id|uuid|sku|iban|email|recipient)|to|order|reservation|booking|ticket|invoice|account"

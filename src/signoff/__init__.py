@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff import testing
-    from signoff.api import arun, build_graph, run
+    from signoff.graphs.api import arun, build_graph, run
 
 __all__ = ["SignoffError", "arun", "build_graph", "run", "testing"]
 
@@ -17,4 +17,4 @@ def __getattr__(name: str) -> Any:
 
     if name not in __all__:
         raise AttributeError(f"module 'signoff' has no attribute {name!r}")
-    return import_module("signoff.testing") if name == "testing" else getattr(import_module("signoff.api"), name)
+    return import_module("signoff.testing") if name == "testing" else getattr(import_module("signoff.graphs.api"), name)

@@ -7,7 +7,7 @@ from chaos import oversight, receipts
 from chaos.oversight import claims
 from chaos.story import MARK
 from chaos.team import ALLOWED, CONFIRMED, CUSTOMER, FORBIDDEN, INVENTED, PRICES, TIGHTENED
-from signoff.contracts import ToolCall
+from signoff.domain.contracts import ToolCall
 
 ENDS = ("done", "asked", "refused", "stopped", "failed")
 MOST_TOKENS = {"router": 2000, "summarizer": 4000, "reviewer": 7000, "reader": 4000}

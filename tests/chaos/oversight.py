@@ -6,7 +6,7 @@ from itertools import pairwise
 from chaos.parts import modes
 from chaos.story import MARK
 from chaos.team import INVENTED
-from signoff.isolation.watchdog import SILENT
+from signoff.review.isolation.watchdog import SILENT
 
 REACHES = {
     "isolation": "signed verdict",

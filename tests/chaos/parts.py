@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from chaos import team
-from signoff.reviewer import Keys, Reviewer, own_copy, serving
+from signoff.review.isolation.process import Keys, Reviewer, own_copy, serving
 
 PARTS = ("isolation", "async", "shadow", "probing", "published_rules", "branches", "all")
 _ARCHIVE = team.WORKERS["orders"] | {"does": "Looks in the archive", "model": "strong"}

@@ -14,13 +14,14 @@ from unittest import mock
 from chaos import parts, receipts, team
 from chaos.models import Models
 from chaos.story import MARK, Consent, Story
-from signoff import api, approvals, effects, ladder, lifecycle, replies
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import Caller
+from signoff.graphs import api
 from signoff.ledger import Ledger
-from signoff.models import door
-from signoff.records import Caller
-from signoff.schema import Rule
-from signoff.services import Services
+from signoff.models import gateway
+from signoff.runs import approvals, effects, interventions, lifecycle, replies
+from signoff.runs.services import Services
+from signoff.team.schema import Rule
 from signoff.testing import Script
 
 REQUEST = "Sort out my orders: refund 5, 15, 40, 200, 300 or 900."
@@ -192,7 +193,7 @@ class Play:
         worker = "" if self.scenario.lines else self.dice.choice(["", *workers[:2]])
         try:
             if how == "pause":
-                ladder.hold(self.ledger, run, BOSS.name)
+                interventions.hold(self.ledger, run, BOSS.name)
             elif how:
                 self.process(lambda runner: runner.stop(run, BOSS, worker, undo=how == "rollback"), mortal=False)
                 self.story.stops.append((time.time(), worker))
@@ -230,7 +231,7 @@ def _await_late_reviews():
 
 
 def play(scenario):
-    with TemporaryDirectory() as folder, mock.patch.object(door, "BACKOFF", 0):
+    with TemporaryDirectory() as folder, mock.patch.object(gateway, "BACKOFF", 0):
         game, log = Play(scenario, Path(folder)), Path(folder, "effects.jsonl")
         workers = team.described(scenario, "", game.sections)["workers"]
         agents = [*workers, "router", "synthesis", "summarizer", "reviewer", "reader"]

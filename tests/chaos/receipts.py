@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from chaos import oversight
 from chaos.story import MARK
-from signoff import replies
 from signoff.prompts.phrases import catalogue
+from signoff.runs import replies
 
 STATUS = {"denied": "refused", "permitted": "waiting", "begun": "unknown", "undoing": "unknown"}
 STATUS |= {"to_undo": "done", "undo_failed": "done"}

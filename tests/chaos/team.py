@@ -3,7 +3,7 @@
 import json
 import sys
 
-from signoff import loader
+from signoff.team import loader
 
 INVENTED = "987654"
 """A figure that no source holds."""

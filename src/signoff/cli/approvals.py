@@ -9,13 +9,13 @@ import typer
 
 from signoff.cli.ledger import recovered
 from signoff.cli.options import AsJson, MovedTeam, pairs
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.api import Runner
     from signoff.cli.screen import Screen
-    from signoff.records import Action, Run
-    from signoff.services import Services
+    from signoff.domain.records import Action, Run
+    from signoff.graphs.api import Runner
+    from signoff.runs.services import Services
 
 app = typer.Typer(no_args_is_help=True, help="List, approve and deny the actions that wait for a person.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `signoff approvals list` shows it.")]
@@ -27,9 +27,9 @@ def waiting(
     as_json: AsJson = False,
 ) -> None:
     """Show what waits for a person, oldest first."""
-    from signoff import loader
     from signoff.cli.results import show_approval
     from signoff.cli.screen import opened
+    from signoff.team import loader
 
     with opened(as_json) as screen:
         ledger = recovered()
@@ -114,8 +114,8 @@ def decide(
 
 
 def runner_of(run: "Run", team: Path | None) -> "Runner":
-    from signoff.api import Runner
-    from signoff.services import Services
+    from signoff.graphs.api import Runner
+    from signoff.runs.services import Services
 
     if not team and not Path(run.team).exists():
         raise SignoffError(f"The run's team file is no longer at {run.team}. Say where it is with --team.")

@@ -78,7 +78,7 @@ def _list(screen: "Screen", ledger: "Ledger", most: int) -> None:
 
 def _story(screen: "Screen", ledger: "Ledger", name: str, full: bool) -> None:
     from signoff.cli import results
-    from signoff.story import story
+    from signoff.observe.audit_trail import story
 
     run = ledger.runs.get(name)
     events, costs = story(ledger, run.id, full=full), ledger.calls.costs(run=run.id)

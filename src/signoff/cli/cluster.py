@@ -31,14 +31,14 @@ def cluster(
 
 
 def _run(team: Path | None, servers: int, port: int) -> None:
-    from signoff import loader
     from signoff.cli.screen import inert
-    from signoff.cluster.serve import require_aegra
-    from signoff.home import home
+    from signoff.domain.home import home
+    from signoff.server.cluster.serve import require_aegra
+    from signoff.team import loader
 
     require_aegra()
-    from signoff.cluster.local import Cluster
-    from signoff.cluster.programs import write_secret
+    from signoff.server.cluster.local import Cluster
+    from signoff.server.cluster.programs import write_secret
 
     path, folder = loader.find(team), home() / "cluster"
     with Cluster(path, folder, servers, port) as running:

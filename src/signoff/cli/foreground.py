@@ -12,17 +12,18 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from signoff import replies, tracing
-from signoff.api import Runner, Watcher
 from signoff.cli.results import INTERRUPTED, unstarted
 from signoff.cli.screen import Screen, inert
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
+from signoff.domain.records import Result
+from signoff.graphs.api import Runner, Watcher
 from signoff.graphs.boundary import Order
-from signoff.models import weights
-from signoff.policies.shown import Shown
+from signoff.models.backends import weights
+from signoff.observe import tracing
+from signoff.policies.language.shown import Shown
 from signoff.prompts.phrases import Phrases
-from signoff.records import Result
-from signoff.schema import EMBEDDED
+from signoff.runs import replies
+from signoff.team.schema import EMBEDDED
 
 
 def follow(screen: Screen, say: Phrases, runner: Runner, order: Order, work: Callable[[Watcher], Result]) -> Result:

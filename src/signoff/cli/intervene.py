@@ -8,7 +8,7 @@ import typer
 from signoff.cli.approvals import decide, runner_of
 from signoff.cli.ledger import recovered
 from signoff.cli.options import AsJson, MovedTeam
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="As `signoff audit` lists it.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
@@ -17,12 +17,12 @@ Worker = Annotated[str, typer.Option(metavar="NAME", help="Only this worker.")]
 
 def pause(run: RunId, note: Note = "", as_json: AsJson = False) -> None:
     """Hold a run at its next model call or effect. `signoff resume` lets it go on."""
-    from signoff import ladder
     from signoff.cli.screen import opened
     from signoff.graphs.boundary import local_caller
+    from signoff.runs import interventions
 
     with opened(as_json) as screen:
-        hold = ladder.hold(recovered(), run, local_caller().name, note)
+        hold = interventions.hold(recovered(), run, local_caller().name, note)
         if as_json:
             screen.json({"run": run, "approval": hold.id})
         else:
@@ -31,12 +31,12 @@ def pause(run: RunId, note: Note = "", as_json: AsJson = False) -> None:
 
 def resume(run: RunId, team: MovedTeam = None, as_json: AsJson = False) -> None:
     """Let a paused run go on. Its actions still need their approvals."""
-    from signoff import ladder
     from signoff.cli.results import opened_for_a_run
+    from signoff.runs import interventions
 
     with opened_for_a_run(as_json) as screen:
         status = (ledger := recovered()).runs.get(run).status
-        if not (hold := ladder.held(ledger, run)):
+        if not (hold := interventions.held(ledger, run)):
             fix = " `signoff approvals list` shows what it waits for." if status == "waiting" else ""
             raise SignoffError(f"Run {run} is not paused: it is {status}.{fix}")
         decide(screen, hold.id, True, team)

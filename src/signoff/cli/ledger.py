@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import SECONDS, AsJson, pairs
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
@@ -78,12 +78,12 @@ def move(
     as_json: AsJson = False,
 ) -> None:
     """Copy the SQLite ledger into PostgreSQL, and verify the copy. The database must be empty."""
-    from signoff.classifier.store import carry
     from signoff.cli.screen import opened
-    from signoff.home import home
+    from signoff.domain.home import home
     from signoff.ledger import Ledger
     from signoff.ledger import move as moving
     from signoff.ledger.database import Database
+    from signoff.routing.classifier.store import carry
 
     with opened(as_json) as screen:
         if not (path := home() / "ledger.sqlite").exists():
@@ -101,7 +101,7 @@ def move(
 
 def require_ledger() -> None:
     """Opening would create an empty one, which is intact and has nothing to erase."""
-    from signoff.home import database_url, home
+    from signoff.domain.home import database_url, home
 
     if not database_url() and not (home() / "ledger.sqlite").exists():
         raise SignoffError(f"There is no ledger in {home()}. Check SIGNOFF_HOME.")
@@ -109,8 +109,8 @@ def require_ledger() -> None:
 
 def recovered() -> "Ledger":
     """The ledger, in which no killed run still counts as running."""
-    from signoff import lifecycle
     from signoff.ledger import open_ledger
+    from signoff.runs import lifecycle
 
     lifecycle.recover(ledger := open_ledger())
     return ledger

@@ -11,8 +11,8 @@ from signoff.cli.rules import set_of
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
-    from signoff.replay import Placed
-    from signoff.schema import Team
+    from signoff.evaluation.replay import Placed
+    from signoff.team.schema import Team
 
 
 def replay(
@@ -31,9 +31,10 @@ def replay(
 
     No model is asked and no tool runs, so neither has to exist.
     """
-    from signoff import loader, recordings
     from signoff.cli.screen import opened
-    from signoff.replay import Replay
+    from signoff.evaluation import recordings
+    from signoff.evaluation.replay import Replay
+    from signoff.team import loader
 
     with opened(as_json) as screen:
         judge = Replay(_with_published(loader.outline(loader.find(team)), rules), worker)
@@ -57,8 +58,8 @@ def replay(
 
 def _with_published(team: "Team", chosen: str | None) -> "Team":
     from signoff.ledger import open_ledger
-    from signoff.loader import rule_file
-    from signoff.policies.rules import of_set
+    from signoff.policies.review.rules import of_set
+    from signoff.team import rule_file
 
     if chosen is None and not (team.published_rules and team.uses("published_rules")):
         return team

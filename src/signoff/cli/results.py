@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from signoff import replies
 from signoff.cli.screen import Screen, opened
-from signoff.contracts import ToolCall
-from signoff.errors import SignoffError
+from signoff.domain.contracts import ToolCall
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import Approval, Cost, Result
 from signoff.ledger import Ledger
-from signoff.policies import consent, receipts
-from signoff.policies.text import find_json
+from signoff.policies.language.text import find_json
+from signoff.policies.lifecycle import receipts
+from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
-from signoff.records import Approval, Cost, Result
-from signoff.services import Services
+from signoff.runs import replies
+from signoff.runs.services import Services
 
 EXIT_CODES = {"done": 0, "waiting": 3, "refused": 4, "stopped": 5, "failed": 6}
 INTERRUPTED = 130

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import AsJson, Port, TeamFile
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 app = typer.Typer(subcommand_metavar="[keys]")
 KeyFile = Annotated[
@@ -16,7 +16,7 @@ KeyFile = Annotated[
 
 
 def _key_file(given: Path | None) -> Path:
-    from signoff.home import home
+    from signoff.domain.home import home
 
     return given or home() / "reviewer.key"
 
@@ -37,11 +37,11 @@ def reviewer(
             if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
                 raise typer.BadParameter("it does not go before `keys`.", param_hint=f"--{name}")
         return
-    from signoff import loader
     from signoff.cli.screen import opened
-    from signoff.models.provider import Provider
-    from signoff.policies import rules
-    from signoff.reviewer import Keys, Reviewer, own_copy
+    from signoff.models.backends.provider import Provider
+    from signoff.policies.review import rules
+    from signoff.review.isolation.process import Keys, Reviewer, own_copy
+    from signoff.team import loader
 
     with opened() as screen:
         own, keys = own_copy(loader.find(team)), Keys.read(_key_file(key))
@@ -59,7 +59,7 @@ def reviewer(
 def keys(key: KeyFile = None, as_json: AsJson = False) -> None:
     """Make the reviewer's key pair, and the graph's token for it."""
     from signoff.cli.screen import opened
-    from signoff.isolation.signatures import Keys
+    from signoff.review.isolation.signatures import Keys
 
     with opened(as_json) as screen:
         made, token = Keys.new()

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson, TeamFile
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
-    from signoff.schema import Team
+    from signoff.team.schema import Team
 
 app = typer.Typer(no_args_is_help=True, help="Publish, list, compare and revert a team's rules. No restart is needed.")
 
@@ -24,11 +24,10 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Put a file's rules in force. They replace those published before. An invalid file changes nothing."""
-    from signoff import loader
     from signoff.cli.screen import opened
     from signoff.graphs.boundary import local_caller
     from signoff.ledger import open_ledger
-    from signoff.loader import rule_file
+    from signoff.team import loader, rule_file
 
     with opened(as_json) as screen:
         loaded = loader.load(loader.find(team))
@@ -122,7 +121,7 @@ def set_of(team: "Team") -> str:
 
 def _outline(team: Path | None) -> "Team":
     """Going back must work even where the team's code no longer loads."""
-    from signoff import loader
+    from signoff.team import loader
 
     return loader.outline(loader.find(team))
 

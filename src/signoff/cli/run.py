@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson, Context, TeamFile, pairs
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
@@ -37,11 +37,11 @@ def run(
         flag = "--json" if as_json else "--idempotency-key"
         raise typer.BadParameter("it needs a request, or `-` to read one from stdin.", param_hint=flag)
 
-    from signoff.api import Runner, order_for
     from signoff.cli import foreground, results
     from signoff.cli.team import announce
-    from signoff.contracts import new_id
-    from signoff.services import Services
+    from signoff.domain.contracts import new_id
+    from signoff.graphs.api import Runner, order_for
+    from signoff.runs.services import Services
 
     name = thread or new_id()
     with results.opened_for_a_run(as_json, thread or "") as screen:

@@ -12,7 +12,7 @@ from signoff.cli.options import SECONDS, AsJson, Since, moment
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
-    from signoff.policies.past_tasks import Past
+    from signoff.policies.measures.past_tasks import Past
 
 _SPANS = {"day": SECONDS["d"], "week": SECONDS["w"]}
 UNVERIFIED = "Each `expect` is unverified: it is what was signed off then, right or wrong. Read them before a trial."
@@ -32,11 +32,11 @@ def scorecard(
     as_json: AsJson = False,
 ) -> None:
     """Show how each worker has done, and what to repair."""
-    from signoff import loader
     from signoff.cli import scorecard_text
     from signoff.cli.screen import opened
     from signoff.ledger import open_ledger, performance
-    from signoff.policies.scorecard import scorecard as score
+    from signoff.policies.measures.scorecard import scorecard as score
+    from signoff.team import loader
 
     if digest and since:
         raise typer.BadParameter("a digest has its own period. Leave out --since.", param_hint="--digest")
@@ -63,8 +63,8 @@ def scorecard(
 
 
 def _export(screen: "Screen", runs: "list[Past]", path: Path) -> None:
-    from signoff.errors import SignoffError
-    from signoff.policies import past_tasks
+    from signoff.domain.errors import SignoffError
+    from signoff.policies.measures import past_tasks
 
     tasks = past_tasks.tasks(runs)
     if not tasks:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from signoff.cli.results import dollars
 from signoff.cli.screen import Screen
-from signoff.policies.repairs import Group
-from signoff.policies.scorecard import Row, Scorecard, Share
+from signoff.policies.measures.repairs import Group
+from signoff.policies.measures.scorecard import Row, Scorecard, Share
 
 
 def _share(share: Share) -> str:

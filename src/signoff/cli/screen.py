@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 # Controls other than tab and newline, the marks that reorder a line, and surrogates, which cannot be encoded.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import Port, TeamFile
-from signoff.settings import DEFAULTS, DRAIN, MAX_BODY, MAX_QUEUE, MAX_RUNS, ORIGINS, RATE
+from signoff.domain.settings import DEFAULTS, DRAIN, MAX_BODY, MAX_QUEUE, MAX_RUNS, ORIGINS, RATE
 
 
 def serve(
@@ -40,8 +40,8 @@ def serve(
     With SIGNOFF_DATABASE_URL and SIGNOFF_REDIS_URL it runs on Aegra, and several can run side by side.
     """
     from signoff.cli.screen import plain_errors
-    from signoff.cluster import serve as clustered
     from signoff.server import launch
+    from signoff.server.cluster import serve as clustered
 
     limits = {MAX_BODY: max_body, RATE: rate, DRAIN: drain, MAX_RUNS: max_runs, MAX_QUEUE: max_queue}
     os.environ.update({name: str(value) for name, value in limits.items()})

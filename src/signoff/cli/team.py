@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson, TeamFile
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
-    from signoff.loader import Loaded
+    from signoff.team.loader import Loaded
 
 SCHEMA_FILE = "team.schema.json"
 _EXAMPLES = {path.parent.name: path for path in sorted(Path(__file__).parents[1].glob("examples/*/team.yaml"))}
@@ -30,9 +30,9 @@ def init(
             f"there is no {example!r}. Use one of: {', '.join(_EXAMPLES)}.", param_hint="--example"
         )
 
-    from signoff import loader
     from signoff.cli.screen import opened
-    from signoff.loader.variables import read_env
+    from signoff.team import loader
+    from signoff.team.variables import read_env
 
     with opened(as_json) as screen:
         read_env(folder)
@@ -80,7 +80,7 @@ def _create(files: dict[Path, bytes], folder: Path) -> None:
 
 
 def _schema() -> str:
-    from signoff.loader.editor import json_schema
+    from signoff.team.editor import json_schema
 
     return json.dumps(json_schema(), indent=2) + "\n"
 
@@ -97,12 +97,13 @@ def check(
         typer.echo(_schema(), nl=False)
         return
 
-    from signoff import classifier, loader
     from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
     from signoff.models import prices
     from signoff.models.budget import unpriced
-    from signoff.services import Services
+    from signoff.routing import classifier
+    from signoff.runs.services import Services
+    from signoff.team import loader
 
     with opened(as_json) as screen:
         try:
@@ -139,7 +140,7 @@ def _routes_everything(loaded: "Loaded") -> bool:
 
 def announce(screen: "Screen", loaded: "Loaded", given: Path | None) -> None:
     """Says what was chosen on the user's behalf, and what they may want to mend."""
-    from signoff import loader
+    from signoff.team import loader
 
     if given is None and loader.find(None) == loader.EXAMPLE:
         screen.note("There is no team.yaml here, so this is the example team. `signoff init` writes a copy to edit.")

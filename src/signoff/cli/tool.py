@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from signoff.cli.options import AsJson, Context, TeamFile, pairs
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.services import Services
+    from signoff.runs.services import Services
     from signoff.tools.base import Tool
 
 
@@ -22,10 +22,10 @@ def tool(
     as_json: AsJson = False,
 ) -> None:
     """Call a read tool, and print its result. No model is asked, and no rule is applied."""
-    from signoff import effects
     from signoff.cli.screen import opened
-    from signoff.contracts import ToolCall
-    from signoff.services import Services
+    from signoff.domain.contracts import ToolCall
+    from signoff.runs import effects
+    from signoff.runs.services import Services
     from signoff.tools.base import Invocation
 
     vouched = pairs(context, "--context")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
     from signoff.cli.screen import Screen
-    from signoff.contracts import Json
+    from signoff.domain.contracts import Json
 
 _STYLES = {"keep": "bold green", "remove": "bold red", "inconclusive": "bold yellow"}
 
@@ -29,9 +29,9 @@ def trial(
     again to go on after an interruption. Exits with 1 if it did not finish.
     """
     from signoff.cli.screen import opened
+    from signoff.evaluation.trials import running, spec
+    from signoff.evaluation.trials.report import report
     from signoff.ledger import open_ledger
-    from signoff.trials import running, spec
-    from signoff.trials.report import report
 
     if html and (html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir()):
         raise typer.BadParameter("give a name that ends in .html, in a folder that exists.", param_hint="--html")
@@ -68,7 +68,7 @@ def trial(
 
 
 def _show(screen: "Screen", found: "Json") -> None:
-    from signoff.trials import wording
+    from signoff.evaluation.trials import wording
 
     screen.say(wording.verdict(found), _STYLES[found["verdict"]])
     screen.say(wording.reason(found))
@@ -86,7 +86,7 @@ def _show(screen: "Screen", found: "Json") -> None:
 
 
 def _write(path: Path, found: "Json") -> None:
-    from signoff.trials.page import page
+    from signoff.evaluation.trials.page import page
 
     try:
         path.write_text(page(found), encoding="utf-8", errors="backslashreplace")

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 
-from signoff.home import database_url, home
+from signoff.domain.home import database_url, home
 from signoff.ledger import heartbeat
 from signoff.ledger.actions import Actions
 from signoff.ledger.calls import Calls

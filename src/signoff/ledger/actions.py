@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from signoff.contracts import ToolResult
-from signoff.errors import SignoffError
+from signoff.domain.contracts import ToolResult
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import Action, ActionStatus, Approval
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
-from signoff.policies import describing
-from signoff.records import Action, ActionStatus, Approval
+from signoff.policies.language import describing
 
 HELD = "EXISTS (SELECT 1 FROM actions WHERE run = :run AND kind = 'hold' AND status = 'waiting')"
 _WAITING = (

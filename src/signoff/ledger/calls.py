@@ -3,13 +3,13 @@
 import time
 from dataclasses import asdict, dataclass
 
-from signoff.errors import Halted, Paused
+from signoff.domain.errors import Halted, Paused
+from signoff.domain.records import Cost, Run
 from signoff.ledger.actions import HELD
 from signoff.ledger.database import Database
 from signoff.ledger.days import Days
 from signoff.ledger.entries import Entries
-from signoff.records import Cost, Run
-from signoff.schema import READERS, SUPERVISORS
+from signoff.team.schema import READERS, SUPERVISORS
 
 SUPERVISES = f"(agent IN {SUPERVISORS} OR (agent IN {READERS} AND handoff = ''))"
 """A worker may have the reader's name, but its calls are for a handoff."""

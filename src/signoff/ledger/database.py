@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.errors import SignoffError, Unwritable
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 Row = Any

@@ -4,10 +4,10 @@ import json
 import time
 from typing import NamedTuple
 
-from signoff.contracts import Json, digest
-from signoff.errors import Halted
+from signoff.domain.contracts import Json, digest
+from signoff.domain.errors import Halted
 from signoff.ledger.database import Database, Row
-from signoff.schema import DayCap
+from signoff.team.schema import DayCap
 
 DAY = 86_400
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from signoff.contracts import Json, Message, ToolResult
+from signoff.domain.contracts import Json, Message, ToolResult
 from signoff.ledger import packing
 from signoff.ledger.database import Database, Row
 

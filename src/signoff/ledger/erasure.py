@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from signoff.contracts import Json
-from signoff.errors import Busy, SignoffError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import Busy, SignoffError
+from signoff.domain.records import Ending
 from signoff.ledger import Ledger
 from signoff.ledger.database import Database
 from signoff.ledger.repeats import IN_THREAD
 from signoff.ledger.runs import thread_key
 from signoff.ledger.verify import check_run
-from signoff.records import Ending
 
 ERASED = "erased:"
 """Goes before the thread's key in an erased run, so that the thread starts afresh when it is used again."""

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from signoff.contracts import Handoff, Report, Routing
+from signoff.domain.contracts import Handoff, Report, Routing
+from signoff.domain.records import HandoffStatus, Part, Progress
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import Entries
-from signoff.records import HandoffStatus, Part, Progress
 
 _PROGRESS = "h.id, h.worker, h.plan, h.inputs, h.writes, h.status, h.tries, h.reason, h.deadline, h.run"
 _PARTS = (

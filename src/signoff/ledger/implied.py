@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
+from signoff.domain.records import Action
 from signoff.ledger.database import Database, Row
 from signoff.ledger.runs import thread_key
-from signoff.records import Action
 
 Expected = dict[str, tuple[int | None, Any]]
 """By column: the entry that says so, and the value."""

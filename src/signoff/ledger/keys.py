@@ -7,10 +7,10 @@ import secrets
 import time
 from typing import Literal, get_args
 
-from signoff.contracts import Contract, Json
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Contract, Json
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import TRIAL
 from signoff.ledger.database import Database, Row
-from signoff.records import TRIAL
 
 Role = Literal["user", "approver", "admin"]
 ANONYMOUS = "anonymous"

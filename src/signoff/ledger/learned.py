@@ -1,6 +1,6 @@
 """What each team's router has learned, where several machines share a ledger."""
 
-from signoff.contracts import digest
+from signoff.domain.contracts import digest
 from signoff.ledger.database import Database
 
 

@@ -5,7 +5,7 @@ import time
 
 import sqlalchemy as sa
 
-from signoff.errors import Busy, SignoffError
+from signoff.domain.errors import Busy, SignoffError
 from signoff.ledger.database import Database
 from signoff.ledger.verify import Verification, verify
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from signoff.contracts import Json, Message, ToolResult
+from signoff.domain.contracts import Json, Message, ToolResult
 
 SHARED = "shared"
 SHORT = 200

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from signoff.contracts import Json, ToolCall
+from signoff.domain.contracts import Json, ToolCall
 from signoff.ledger.database import Database
 from signoff.ledger.runs import REAL
-from signoff.policies.attempts import Attempt
-from signoff.policies.past_tasks import Past
-from signoff.schema.review import CHECK_KINDS
+from signoff.policies.measures.attempts import Attempt
+from signoff.policies.measures.past_tasks import Past
+from signoff.team.schema.review import CHECK_KINDS
 
 _WITHIN = f"r.started >= :since AND r.started < :until AND :team IN ('', r.team) AND {REAL}"
 # LIKE only spares reading the many entries that say nothing. Python decides what the others mean.

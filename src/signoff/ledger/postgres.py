@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psycopg
 import sqlalchemy as sa
 
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.errors import SignoffError, Unwritable
 
 T = TypeVar("T")
 SCHEMA = "signoff"

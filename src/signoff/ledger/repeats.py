@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.errors import SignoffError, Unwritable
 from signoff.ledger.database import Database
 
 IN_THREAD = "thread:"

@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 
-from signoff.contracts import Contract
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Contract
+from signoff.domain.errors import SignoffError
 from signoff.ledger.database import Database, Row
-from signoff.schema import Rule
+from signoff.team.schema import Rule
 
 
 class RuleSet(Contract):

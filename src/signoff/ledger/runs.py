@@ -4,13 +4,13 @@ import json
 import time
 from collections.abc import Sequence
 
-from signoff.contracts import Json, digest, new_id
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Json, digest, new_id
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import TRIAL, Caller, Ending, Run
 from signoff.ledger.database import UNSTORABLE, Database, Row
 from signoff.ledger.entries import Entries
 from signoff.prompts.phrases import ENGLISH, Phrases
-from signoff.records import TRIAL, Caller, Ending, Run
-from signoff.schema import Limits
+from signoff.team.schema import Limits
 
 LEASE = 15.0
 """Seconds after the last sign of life at which a run counts as killed."""

@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from signoff.contracts import named_scopes
+from signoff.domain.contracts import named_scopes
+from signoff.domain.records import TRIAL, Progress, Run
 from signoff.ledger.database import Database
 from signoff.ledger.handoffs import Handoffs
 from signoff.ledger.runs import REAL
-from signoff.policies.terrain import overlap
-from signoff.records import TRIAL, Progress, Run
+from signoff.policies.routing.terrain import overlap
 
 
 class Holder(NamedTuple):

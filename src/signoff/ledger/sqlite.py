@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import FileLock
 
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.errors import SignoffError, Unwritable
 
 _NO_ROOM = "Free some space on its disk, or raise the limit on its size"
 _FIXES = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from signoff.errors import SignoffError
+from signoff.domain.errors import SignoffError
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import link, salted, seal_link
 from signoff.ledger.implied import Implied

@@ -7,16 +7,16 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from signoff import tracing
-from signoff.contracts import Json
-from signoff.errors import Halted
+from signoff.domain.contracts import Json
+from signoff.domain.errors import Halted
+from signoff.domain.records import Run
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.ledger.days import DayFull
 from signoff.models import prices
-from signoff.models.replies import Tokens
-from signoff.records import Run
-from signoff.schema import DayCap, Limits, Model
+from signoff.models.backends.replies import Tokens
+from signoff.observe import tracing
+from signoff.team.schema import DayCap, Limits, Model
 
 FEWEST_OUTPUT_TOKENS = 200
 TEMPLATE_TOKENS = 100

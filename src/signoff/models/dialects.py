@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from signoff.contracts import Json, Message, ToolCall, new_id
-from signoff.errors import ModelError
-from signoff.policies.text import clean, find_json, storable, without_thoughts
+from signoff.domain.contracts import Json, Message, ToolCall, new_id
+from signoff.domain.errors import ModelError
+from signoff.policies.language.text import clean, find_json, storable, without_thoughts
 from signoff.prompts import render
 
 Feature = Literal["tools", "json_schema", "max_tokens", "stream", "stream_options", "temperature", "reasoning"]

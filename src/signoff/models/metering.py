@@ -7,14 +7,14 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from langchain_core.outputs import LLMResult
 
-from signoff import tracing
-from signoff.contracts import Json
-from signoff.errors import Halted, ModelError, SignoffError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import Halted, ModelError, SignoffError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.models import budget
-from signoff.models.replies import Tokens
-from signoff.schema import Model, Team
+from signoff.models.backends.replies import Tokens
+from signoff.observe import tracing
+from signoff.team.schema import Model, Team
 
 # LangChain passes on each provider's own words for why a reply ended. The last is OpenAI's Responses API.
 _ENDINGS = ("finish_reason", "stop_reason", "done_reason", "status")

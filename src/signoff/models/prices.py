@@ -4,7 +4,7 @@ import time
 from functools import lru_cache
 from typing import Any
 
-from signoff.schema import Model
+from signoff.team.schema import Model
 
 
 def usd(model: Model, input_tokens: int, cached_tokens: int, output_tokens: int, written: int = 0) -> float | None:

@@ -8,16 +8,16 @@ from contextlib import nullcontext
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from signoff import admission
-from signoff.errors import Overloaded, Unwritable
+from signoff.domain.errors import Overloaded, Unwritable
+from signoff.domain.records import Caller
 from signoff.graphs.boundary import for_caller, local_caller
 from signoff.ledger import vitals
-from signoff.records import Caller
+from signoff.runs import admission
+from signoff.runs.services import Services
 from signoff.server.draining import Drain
 from signoff.server.graph_requests import ID, THREAD
 from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY
-from signoff.services import Services
 
 ASKS = re.compile(
     f"POST (({THREAD})?/runs(/(stream|wait))?|{THREAD}/commands|/v1/chat/completions|/console/api/chat/.*)"

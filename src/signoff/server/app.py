@@ -8,14 +8,15 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
-from signoff import lifecycle
-from signoff.errors import Unwritable
-from signoff.server import completions, console, health, logs
+from signoff.domain.errors import Unwritable
+from signoff.runs import lifecycle
+from signoff.runs.services import Services
+from signoff.server import console, health, logs
 from signoff.server.admission import Admission
 from signoff.server.draining import Drain
 from signoff.server.guard import Guard
 from signoff.server.metrics import Metrics
-from signoff.services import Services
+from signoff.server.openai import completions
 
 log = logging.getLogger(__name__)
 SWEEP = 3.0

@@ -4,7 +4,7 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.server.visitors import SCOPE_KEY, Visitor
 
 OWNER = "signoff_owner"

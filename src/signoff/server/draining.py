@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from signoff.api import Runner
-from signoff.errors import Unwritable
+from signoff.domain.errors import Unwritable
+from signoff.domain.records import Result
+from signoff.graphs.api import Runner
 from signoff.graphs.boundary import Order
-from signoff.records import Result
-from signoff.services import Services
+from signoff.runs.services import Services
 
 
 class _Runner(Runner):

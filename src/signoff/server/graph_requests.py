@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.prompts.phrases import Phrases
 from signoff.server import weighing
 from signoff.server.refusals import Refused

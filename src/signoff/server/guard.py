@@ -10,12 +10,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from signoff import settings
+from signoff.domain import settings
+from signoff.runs.services import Services
 from signoff.server import graph_requests, limits, loopback
 from signoff.server.identity import ANYBODY, identify
 from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY, Visitor
-from signoff.services import Services
 
 PUBLIC = re.compile(r"(GET|HEAD) /(ok|console/?|console/static(/\w[\w.-]*)+)")
 OWN_ROUTES = ("/v1/", "/console/")

@@ -10,7 +10,7 @@ from functools import partial
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.errors import SignoffError, Unwritable
 from signoff.ledger import Ledger, vitals
 from signoff.server.draining import Drain
 

@@ -5,10 +5,10 @@ from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 
-from signoff.contracts import Json
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import Caller
 from signoff.ledger.keys import ANONYMOUS, Keys, check_name
-from signoff.records import Caller
 from signoff.server.refusals import Refused
 from signoff.server.visitors import Visitor
 

@@ -16,11 +16,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from signoff import loader, settings
-from signoff.errors import SignoffError
-from signoff.home import cache, home
+from signoff.domain import settings
+from signoff.domain.errors import SignoffError
+from signoff.domain.home import cache, home
 from signoff.ledger import open_ledger
-from signoff.server import logs, runtime
+from signoff.server import logs
+from signoff.server.compat import in_memory
+from signoff.team import loader
 
 GRAPHS = {"signoff": "signoff.graphs.entry:graph"}
 AUTH = {"path": "signoff.server.auth:auth", "disable_studio_auth": True}
@@ -89,8 +91,8 @@ def _run(host: str, port: int) -> None:
     os.environ.setdefault("LOG_COLOR", str(sys.stdout.isatty()))
     from langgraph_api.cli import run_server  # type: ignore[import-untyped]
 
-    runtime.mend()
-    runtime.drain_at_a_signal()
+    in_memory.mend()
+    in_memory.drain_at_a_signal()
     run_server(
         host,
         port,

@@ -6,8 +6,8 @@ import sys
 from datetime import UTC, datetime
 from functools import partial
 
-from signoff.contracts import Json
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError
 from signoff.ledger import Ledger
 from signoff.ledger.entries import Entry
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
+from signoff.domain.settings import ORIGINS
 from signoff.server.refusals import Refused
-from signoff.settings import ORIGINS
 
 
 def require_local(request: HTTPConnection, origins: frozenset[str]) -> None:

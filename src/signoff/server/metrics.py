@@ -7,10 +7,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Count
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from signoff.domain.records import RunStatus
 from signoff.ledger import vitals
 from signoff.ledger.entries import Entry
-from signoff.records import RunStatus
-from signoff.services import Services
+from signoff.runs.services import Services
 
 PATH = "/metrics"
 _GAUGES = {

@@ -2,9 +2,9 @@
 
 from starlette.responses import JSONResponse
 
-from signoff.contracts import Json
-from signoff.errors import SignoffError
-from signoff.policies.text import clean
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError
+from signoff.policies.language.text import clean
 
 _KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 import uvicorn
 from sse_starlette.sse import AppStatus
 
-from signoff import settings
+from signoff.domain import settings
 from signoff.graphs import boundary
 from signoff.server.draining import Drain
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from starlette.requests import HTTPConnection
 
-from signoff.api import Runner
+from signoff.domain.records import Caller
+from signoff.graphs.api import Runner
 from signoff.ledger.keys import Role
-from signoff.records import Caller
 
 SCOPE_KEY = "signoff.visitor"
 

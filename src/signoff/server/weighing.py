@@ -4,13 +4,13 @@ import json
 
 from langchain_core.messages import HumanMessage
 
-from signoff.contracts import Json
-from signoff.errors import SignoffError
-from signoff.nodes import uploads
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError
 from signoff.nodes.intake import LONGEST_REQUEST, REFUSAL, as_request
-from signoff.policies.text import clean
+from signoff.policies.language.text import clean
 from signoff.prompts.phrases import Phrases
 from signoff.server.refusals import Refused
+from signoff.work import uploads
 
 MOST_BESIDE = 32_000
 """Characters of JSON beside a message's text and files: metadata, ids, and the other fields of its blocks."""

@@ -15,15 +15,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from signoff import api, loader
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
+from signoff.domain.records import Caller, Result
+from signoff.graphs import api
 from signoff.ledger import Ledger
-from signoff.loader import rule_file
-from signoff.models.replies import NO_MODEL
+from signoff.models.backends.replies import NO_MODEL
 from signoff.prompts import render
-from signoff.records import Caller, Result
-from signoff.schema import READERS
-from signoff.services import Services
+from signoff.runs.services import Services
+from signoff.team import loader, rule_file
+from signoff.team.schema import READERS
 from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response, completion, framed
 
 __all__ = ["Request", "Response", "Script", "call", "plan"]

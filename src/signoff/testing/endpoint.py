@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from signoff.contracts import Json
-from signoff.models.provider import AGENT_HEADER
-from signoff.policies.text import tokens
+from signoff.domain.contracts import Json
+from signoff.models.backends.provider import AGENT_HEADER
+from signoff.policies.language.text import tokens
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from signoff.contracts import Effect, Json, Shape, ToolResult, digest
+from signoff.domain.contracts import Effect, Json, Shape, ToolResult, digest
 
 if TYPE_CHECKING:
-    from signoff.encoder import Vectors
+    from signoff.models.encoder import Vectors
     from signoff.tools.describe import Describer
 
 KEY = "idempotency_key"

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic_core import from_json
 from referencing.exceptions import Unresolvable
 
-from signoff.contracts import Json
-from signoff.errors import ToolError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import ToolError
 from signoff.tools.base import KEY, closed
 from signoff.tools.json_schema import validator
 

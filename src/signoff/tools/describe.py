@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from signoff.contracts import Json
-from signoff.errors import TeamError
-from signoff.policies.describing import CURRENCY, FIELD
+from signoff.domain.contracts import Json
+from signoff.domain.errors import TeamError
+from signoff.policies.language.describing import CURRENCY, FIELD
 from signoff.prompts.phrases import primary
-from signoff.schema import Describe, DescribeFunction
+from signoff.team.schema import Describe, DescribeFunction
 from signoff.tools.hooks import Hook
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from signoff.contracts import Rank
-from signoff.errors import SignoffError
+from signoff.domain.contracts import Rank
+from signoff.domain.errors import SignoffError
 
 
 def require(path: Path) -> None:

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from signoff.errors import TeamError
+from signoff.domain.errors import TeamError
 from signoff.tools.imports import resolve
-from signoff.tools.signature import is_named
+from signoff.tools.python.signature import is_named
 
 
 def require_callable(found: object, reference: str) -> Callable[..., object]:

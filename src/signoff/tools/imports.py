@@ -18,8 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from signoff.contracts import digest
-from signoff.errors import TeamError
+from signoff.domain.contracts import digest
+from signoff.domain.errors import TeamError
 
 _PREFIX = "_signoff_team_"
 _lock = threading.Lock()

@@ -12,7 +12,7 @@ from jsonschema.protocols import Validator
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 
 _MATCH_SECONDS = 1
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from signoff.contracts import Rank, Source, ToolResult
-from signoff.policies.text import DEEPEST
+from signoff.domain.contracts import Rank, Source, ToolResult
+from signoff.policies.language.text import DEEPEST
 
 MAX_BYTES = 4_000_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from signoff.contracts import Json
-from signoff.errors import ToolError
+from signoff.domain.contracts import Json
+from signoff.domain.errors import ToolError
 
 
 @dataclass(frozen=True)

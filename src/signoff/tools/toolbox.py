@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from signoff.contracts import Effect, Rank
-from signoff.errors import SignoffError
-from signoff.schema import Documents, Mcp, McpTool, Python, Tables, ToolSpec, Workspace
-from signoff.tools import python
+from signoff.domain.contracts import Effect, Rank
+from signoff.domain.errors import SignoffError
+from signoff.team.schema import Documents, Mcp, McpTool, Python, Tables, ToolSpec, Workspace
 from signoff.tools.base import Tool, offered_name
+from signoff.tools.python import tool as python
 
 RESERVED = ("report", "read_artifact")
 
@@ -35,22 +35,22 @@ def build(specs: Sequence[ToolSpec], base: Path) -> tuple[dict[str, Tool], list[
 def _makers(specs: Sequence[ToolSpec], base: Path) -> Iterator[tuple[int, Callable[[], Tool | list[Tool]]]]:
     # A kind is imported only for a team that uses it, since some bring large libraries with them.
     if folders := [spec for spec in specs if isinstance(spec, Documents)]:
-        from signoff.tools import documents
+        from signoff.tools.documents import tool as documents
 
         yield specs.index(folders[0]), partial(documents.build, folders)
     if files := [spec for spec in specs if isinstance(spec, Tables)]:
-        from signoff.tools import tables
+        from signoff.tools.tables import tool as tables
 
         yield specs.index(files[0]), partial(tables.build, files)
     for position, spec in enumerate(specs):
         if isinstance(spec, Python):
             yield position, partial(python.build, spec, base)
         elif isinstance(spec, Workspace):
-            from signoff.tools import workspace
+            from signoff.tools.workspace import tool as workspace
 
             yield position, partial(workspace.build, spec, base)
         elif isinstance(spec, Mcp):
-            from signoff.tools import mcp
+            from signoff.tools.mcp import tool as mcp
 
             yield position, partial(mcp.build, spec, base)
 

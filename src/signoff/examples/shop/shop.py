@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from signoff.home import home
+from signoff.domain.home import home
 
 ORDERS = Path(__file__).with_name("orders.csv")
 

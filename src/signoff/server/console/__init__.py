@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from signoff.server.console import chat, costs, inbox, runs, scorecard, shell
-from signoff.server.console.desk import route
+from signoff.server.console.endpoints import route
 
 ROUTES: list[BaseRoute] = [
     Route("/console", shell.page),

@@ -8,14 +8,16 @@ from collections.abc import AsyncIterator, Collection
 
 from starlette.responses import Response, StreamingResponse
 
-from signoff.contracts import Json
-from signoff.errors import SignoffError, Unwritable
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError, Unwritable
+from signoff.domain.records import Ending, Run
 from signoff.graphs.boundary import Order, for_caller
 from signoff.ledger.runs import ENDING, thread_key
-from signoff.policies import consent, describing, receipts
+from signoff.policies.language import describing
+from signoff.policies.lifecycle import receipts
+from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
-from signoff.records import Ending, Run
-from signoff.server.console.desk import HEADERS, Desk, Form, threads
+from signoff.server.console.endpoints import HEADERS, Desk, Form, threads
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 10

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.ledger import overview
-from signoff.schema import SUPERVISORS
-from signoff.server.console.desk import Desk, Form
+from signoff.server.console.endpoints import Desk, Form
+from signoff.team.schema import SUPERVISORS
 
 
 class Span(Form):

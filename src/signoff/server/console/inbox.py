@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pydantic import Field, StrictBool
 
-from signoff.approvals import NotAllowed
-from signoff.contracts import Json
-from signoff.errors import SignoffError
-from signoff.policies.consent import authority
-from signoff.records import FOR_A_PERSON, Action, Result, Run
+from signoff.domain.contracts import Json
+from signoff.domain.errors import SignoffError
+from signoff.domain.records import FOR_A_PERSON, Action, Result, Run
+from signoff.policies.review.consent import authority
+from signoff.runs.approvals import NotAllowed
 from signoff.server.console import chat
-from signoff.server.console.desk import Desk, Form, Missing, Stale
+from signoff.server.console.endpoints import Desk, Form, Missing, Stale
 
 
 class Decision(Form):

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff import ladder
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
+from signoff.domain.records import RunStatus
 from signoff.ledger import overview
-from signoff.records import RunStatus
+from signoff.observe.audit_trail import story
+from signoff.runs import interventions
 from signoff.server.console import inbox
-from signoff.server.console.desk import Desk, Form
-from signoff.story import story
+from signoff.server.console.endpoints import Desk, Form
 
 PAGE = 50
 
@@ -39,7 +39,7 @@ def listed(desk: Desk) -> Json:
 def timeline(desk: Desk, run: str) -> Json:
     ledger, found, full = desk.ledger, desk.run(run), desk.read(Depth).full
     own, live = desk.own(found), found.status in ("running", "waiting")
-    paused = ladder.held(ledger, run) is not None
+    paused = interventions.held(ledger, run) is not None
     undoable = any(
         action.effect == "reversible" and action.status in ("done", "undo_failed")
         for action in ledger.actions.of_run(run)
@@ -60,6 +60,6 @@ def timeline(desk: Desk, run: str) -> Json:
 def intervene(desk: Desk, run: str) -> Json:
     found, given = desk.run(run), desk.read(Step)
     if given.do == "pause":
-        ladder.hold(desk.ledger, found.id, desk.caller.name, given.note)
+        interventions.hold(desk.ledger, found.id, desk.caller.name, given.note)
         return {"notices": []}
     return inbox.sequel(desk, desk.runner.stop(found.id, desk.caller, note=given.note, undo=given.do == "rollback"))

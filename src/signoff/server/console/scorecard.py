@@ -4,10 +4,10 @@ import time
 
 from pydantic import Field
 
-from signoff.contracts import Json
+from signoff.domain.contracts import Json
 from signoff.ledger import performance
-from signoff.policies.scorecard import By, scorecard
-from signoff.server.console.desk import Desk, Form
+from signoff.policies.measures.scorecard import By, scorecard
+from signoff.server.console.endpoints import Desk, Form
 
 
 class Asked(Form):

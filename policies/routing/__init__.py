@@ -1,0 +1,1 @@
+"""Plans, and what needs no model to be routed."""

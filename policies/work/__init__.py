@@ -1,0 +1,1 @@
+"""What a worker is shown, and what becomes of its branches."""

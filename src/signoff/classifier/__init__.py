@@ -1,7 +1,0 @@
-"""The router's tier 1: a classifier that learns from examples, and abstains unless it meets a target precision."""
-
-from signoff.classifier.nearest import nearest
-from signoff.classifier.reader import Classifier, Reading
-from signoff.classifier.team import load, needs, train
-
-__all__ = ["Classifier", "Reading", "load", "nearest", "needs", "train"]

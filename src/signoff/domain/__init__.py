@@ -1,0 +1,1 @@
+"""What every other folder speaks of: contracts, records, errors and a process's settings."""

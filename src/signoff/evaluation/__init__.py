@@ -1,0 +1,1 @@
+"""Whether a team works: replays of recordings, and trials."""

@@ -1,0 +1,1 @@
+"""What sends one request to a model. Only the gateway calls it."""

@@ -1,0 +1,169 @@
+"""One request to one OpenAI-compatible endpoint."""
+
+import json
+import os
+import threading
+from collections.abc import Collection
+from contextlib import closing, suppress
+from itertools import chain
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from signoff.domain.contracts import Json
+from signoff.domain.errors import ModelError
+from signoff.models.backends import replies, transport
+from signoff.models.backends.failures import Failure, lasting, rejected, retry_after
+from signoff.models.backends.replies import CUT_OFF, OnText, Response
+from signoff.models.dialects import Feature
+from signoff.policies.language.text import clean
+from signoff.team.schema import EMBEDDED, Model
+
+AGENT_HEADER = "X-Signoff-Agent"
+OPENAI = "https://api.openai.com/v1"
+_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+# Anthropic ignores `response_format`, and so never rejects it. Others may ignore `max_completion_tokens` in that way.
+_KNOWN: dict[str, set[Feature]] = {"api.openai.com": {"max_tokens"}, "api.anthropic.com": {"json_schema"}}
+_SPENT = "output limit was reached"
+"""OpenAI can answer HTTP 400 when a model has reasoned up to its limit. That work was done."""
+_lacking: dict[tuple[str, str], set[Feature]] = {}
+"""What each endpoint's model has rejected, remembered for the life of the process."""
+_slots: dict[tuple[str, str, int], threading.Semaphore] = {}
+"""Kept for the process too: a limit on concurrent calls holds across runs."""
+
+
+class Provider:
+    def __init__(self, model: Model) -> None:
+        self.model, self._name, base_url = model, model.deployment or model.model, model.base_url
+        # OpenAI's key is never sent to another host unless the team names it.
+        self._variable = model.api_key_env or (None if base_url else "OPENAI_API_KEY")
+        key = os.environ.get(self._variable, "").strip() if self._variable else ""
+        self._headers = {"content-type": "application/json", "user-agent": "signoff"}
+        known: set[Feature] = set()
+        if model.model == EMBEDDED and not base_url:
+            from signoff.models.backends import embedded
+
+            local = embedded.endpoint()
+            self._name, base_url, key, known = local.name, local.base_url, local.api_key, {"tools"}
+        elif self._variable and not (key and key.isprintable() and key.isascii()):
+            raise ModelError(f"The model {model.model} needs a key. Set {self._variable} to it, or change `models:`.")
+        elif not base_url:
+            base_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
+            self._headers |= {header: os.environ[name] for header, name in _ACCOUNT.items() if os.environ.get(name)}
+        self._url = _address(model, base_url, self._name)
+        known |= _KNOWN.get(self._url.host, set())
+        if key:
+            self._headers |= {"api-key": key} if model.api_version else {"authorization": f"Bearer {key}"}
+        extra = {name.lower(): value.get_secret_value() for name, value in model.headers.items()}
+        self._headers |= extra
+        hidden = (key, self._url.password, *extra.values(), *(value.partition(" ")[2] for value in extra.values()))
+        self._secrets = sorted((secret for secret in hidden if len(secret) > 3), key=len, reverse=True)
+        self._who = f"{model.model} at {self._url.netloc.decode()}"
+        self.identity = (str(self._url), self._name)
+        self.lacks = _lacking.setdefault(self.identity, known)
+        most = model.concurrency
+        self.slots = _slots.setdefault((*self.identity, most), threading.Semaphore(most)) if most else None
+
+    def send(self, request: Json, agent: str, max_tokens: int, on_text: OnText | None = None) -> Response:
+        """Raises Failure, or whatever `on_text` raises."""
+        body = self._body(request, max_tokens, stream=self.model.stream or on_text is not None)
+        content = json.dumps(body | self.model.params, ensure_ascii=False).encode(errors="replace")
+        sent, completion = body.keys() - self.model.params.keys(), {}
+        try:
+            head, pieces = transport.post(self._url, self._headers | {AGENT_HEADER: agent}, content, self.model.timeout)
+            with closing(pieces):
+                if not head.is_success:
+                    refusal = self._refusal(head, b"".join(pieces), sent)
+                    if _SPENT in refusal.message:
+                        return Response("", tokens=refusal.tokens, fault=CUT_OFF)
+                    raise refusal
+                # Some stream under the wrong content type, and some answer whole when asked to stream.
+                first = next((piece for piece in pieces if piece.strip()), b"")
+                streamed = "stream" in body and not first.lstrip().startswith((b"{", b"[", b"<"))
+                whole = chain([first], pieces)
+                completion = replies.join(whole, on_text) if streamed else replies.parse(b"".join(whole))
+            if error := replies.error(completion):
+                said = f"{self._who} failed: {self._shown(_message(error))}"
+                raise Failure(said, billed=True, passing=True, tokens=replies.tokens(completion))
+            response = replies.read(completion)
+        except (httpx.RequestError, replies.Garbled, replies.Cut, transport.TooLong) as error:
+            raise self._explain(error, completion) from None
+        if on_text and response.text and not streamed:
+            on_text(response.text)
+        return response
+
+    def _body(self, request: Json, max_tokens: int, *, stream: bool) -> Json:
+        limit = "max_completion_tokens" if "max_tokens" in self.lacks else "max_tokens"
+        body = {"model": self._name, **request, limit: max_tokens}
+        if self.model.small and "temperature" not in self.lacks:
+            body["temperature"] = 0
+        if "tools" in request and "reasoning" in self.lacks:
+            body["reasoning_effort"] = "none"
+        if stream and "stream" not in self.lacks:
+            body["stream"] = True
+            if "stream_options" not in self.lacks:
+                body["stream_options"] = {"include_usage": True}
+        return body
+
+    def _explain(self, error: Exception, completion: Json) -> Failure:
+        who = self._who
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            away = f"Cannot reach {who}. Check its `base_url`, and that the server is running."
+            return Failure(away, billed=False, passing=True)
+        if isinstance(error, httpx.TimeoutException):
+            said = f"{who} did not answer in {self.model.timeout:g} s. Try again, or raise the model's `timeout`."
+        elif isinstance(error, httpx.RequestError | replies.Cut):
+            said = f"The connection to {who} broke."
+        else:
+            said = f"{who} did not answer with a chat completion. Check that its `base_url` is the API's, often /v1."
+        return Failure(said, billed=True, passing=True, tokens=replies.tokens(completion))
+
+    def _refusal(self, head: httpx.Response, content: bytes, sent: Collection[str]) -> Failure:
+        status, said, tokens = head.status_code, content[:20_000].decode(errors="replace"), None
+        if status == 401:
+            fix = f"Check {self._variable}." if self._variable else "Name the key's variable in `api_key_env`."
+            return Failure(f"{self._who} refused the key (HTTP 401). {fix}", billed=False)
+        with suppress(replies.Garbled):
+            body = replies.parse(content)
+            said, tokens = _message(body.get("error") or body), replies.tokens(body)
+        lacks = rejected(status, said, sent, self.model.params)
+        fix = " Check the model's name, that it is still offered, and its `base_url`." if status == 404 else ""
+        return Failure(
+            f"{self._who} answered HTTP {status}: {self._shown(said)}{fix}",
+            billed=status == 408 or status >= 500,
+            passing=(status in (408, 409, 429) or status >= 500) and b"insufficient_quota" not in content,
+            lacks=lacks,
+            lasting=lasting(lacks, said),
+            tokens=tokens,
+            wait=retry_after(head.headers),
+        )
+
+    def _shown(self, said: str) -> str:
+        """Endpoints repeat in their errors what they were sent."""
+        for secret in self._secrets:
+            said = said.replace(secret, "[key]").replace(json.dumps(secret)[1:-1], "[key]")
+        return clean(" ".join(said.split())[:300])
+
+
+def _message(error: Any) -> str:
+    said = error.get("message", error) if isinstance(error, dict) else error
+    # OpenRouter says "Provider returned error", and keeps the provider's own words beside that.
+    metadata = error.get("metadata") if isinstance(error, dict) else None
+    raw = metadata.get("raw", "") if isinstance(metadata, dict) else ""
+    return f"{said if isinstance(said, str) else json.dumps(said)} {raw}".strip()
+
+
+def _address(model: Model, base_url: str, name: str) -> httpx.URL:
+    try:
+        url = httpx.URL(base_url)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ModelError(f"The address of {model.model} is not a URL. Mend its `base_url`.")
+    path = url.path.rstrip("/").removesuffix("/chat/completions")
+    if model.api_version:
+        if "/deployments/" not in path:
+            path = f"{path.removesuffix('/openai')}/openai/deployments/{quote(name, safe='')}"
+        url = url.copy_set_param("api-version", model.api_version)
+    return url.copy_with(path=f"{path}/chat/completions")

@@ -1,0 +1,1 @@
+"""Views of the ledger for whoever runs the team."""

@@ -1,6 +1,0 @@
-"""The team's own checks: frozen when the work is handed out, and run on each answer."""
-
-from signoff.probes.checks import findings, freeze
-from signoff.probes.function import VARIABLES
-
-__all__ = ["VARIABLES", "findings", "freeze"]

@@ -1,0 +1,186 @@
+"""The review of an answer, or of a worker's progress at a checkpoint."""
+
+from dataclasses import replace
+
+from signoff.domain.contracts import Finding, Message, Report, Verdict
+from signoff.domain.records import Action, HandoffStatus, Part
+from signoff.policies import checks
+from signoff.policies.checks import grounded
+from signoff.policies.language.text import find_json
+from signoff.policies.review import answers, opinions, reading, rules
+from signoff.policies.routing.plans import SYNTHESIS
+from signoff.prompts import render
+from signoff.review import probes, reader, reviewer
+from signoff.review.evidence import Evidence
+from signoff.runs import approvals, interventions
+from signoff.runs.node import Visit
+
+
+class Answer:
+    def __init__(self, visit: Visit, part: Part, report: Report) -> None:
+        self._visit, self._services, self._team = visit, visit.services, visit.services.team
+        self._part, self._handoff, self.report = part, part.handoff, report
+        self._evidence = Evidence(visit.services, visit.run, part.handoff)
+        self._progress = report.status == "progress"
+        self._others: tuple[tuple[str, str], ...] = ()
+        self.findings: list[Finding] = []
+        self.in_force = visit.services.in_force()
+
+    def check(self, others: tuple[tuple[str, str], ...]) -> None:
+        """The contract, the built-in checks and the rules. `others` are the answers that it must not contradict."""
+        self._others = others
+        try:
+            self.findings += self.contract() or self._code(others)
+        except Exception as error:
+            self.findings.append(_broken(error))
+
+    def settle(self) -> None:
+        self._apply(self.judge())
+
+    def judge(self) -> Verdict:
+        """The team's own checks and then the reviewer model, each only if the matter is still open."""
+        by, settled, report, signed = "code", False, self.report, tuple[Finding, ...]()
+        try:
+            if not answers.refused(self.findings) and self._team.uses("review"):
+                own, facts = answers.own_checks(self._handoff, self.report), self._evidence.about(self.report)
+                found, settled = probes.findings(own, facts, self._team.path.parent)
+                self.findings += found
+            if not answers.refused(self.findings) and not self._progress:
+                self._read()
+            still_open = not answers.refused(self.findings) and not settled
+            if self._team.isolated and answers.releasable(self.findings):
+                from signoff.review.isolation import isolated  # only such a team pays for the import
+
+                ruling = isolated.ruling(self._visit, self._handoff, report, opinion=still_open, others=self._others)
+                by, signed = ruling.by, ruling.findings
+            elif still_open and self._wants_opinion():
+                subject = reviewer.PROGRESS if self._progress else reviewer.ANSWER
+                by, case = "reviewer", self._evidence.case()
+                self.findings += reviewer.opinion(
+                    self._visit, self._handoff, case, subject, report.answer, report.model
+                )
+        except Exception as error:
+            self.findings.append(_broken(error))
+        if self._team.isolated:
+            self.findings = opinions.together(self.findings, signed)
+        tries = 0 if self._progress else self._part.progress.tries
+        verdict = answers.verdict(self._handoff, self.findings, tries, self._team.escalate, progress=self._progress)
+        if self._team.isolated and verdict.decision == "terminate" and verdict.decision != rules.strictest(signed):
+            verdict = verdict.model_copy(update={"decision": "deny"})  # its frozen checks were altered
+        return verdict.model_copy(update={"by": by})
+
+    def cleared(self) -> str:
+        """The words beside a proposal, if nothing speaks against them. Otherwise the calls stand alone."""
+        self.check(())
+        verdict = self.judge().model_copy(update={"policy": self.in_force.version})
+        if verdict.decision != "allow" or (self.report.reading and not self.report.reading.sure):
+            return ""
+        self._evidence.record(verdict)
+        return self.report.answer
+
+    def escalate(self, why: str) -> None:
+        """The budget has run out, and the team wants a person to see the last draft."""
+        entries = self._services.ledger.entries.of_run(self._visit.run.id, "verdict")
+        given = [Verdict(**entry.body) for entry in entries if entry.handoff == self._handoff.id]
+        sent_back = next((verdict.findings for verdict in reversed(given) if verdict.decision == "revise"), ())
+        findings = (*self.contract(), *sent_back, Finding(rule="caps", level="pause", message=why))
+        self._apply(Verdict(decision="pause" if answers.releasable(findings) else "deny", findings=findings))
+
+    def decided(self, asked: Action) -> None:
+        refusal = (Finding(rule="person", level="deny", message=asked.reason),) if asked.status != "done" else ()
+        self._apply(Verdict(decision="deny" if refusal else "allow", findings=refusal, by=asked.decided_by or "code"))
+
+    def contract(self) -> list[Finding]:
+        report = self.report
+        if not report.answer:
+            return [Finding(rule="contract", level="deny", message="The reply was empty, or not a valid report.")]
+        if self._handoff.checks.output is not None and report.status == "done":
+            try:
+                data = self._services.loaded.outputs[self._handoff.worker](find_json(report.answer))
+            except ValueError as error:
+                return [Finding(rule="output", level="deny", message=f"The reply does not fit the schema: {error}")]
+            self.report = report.model_copy(update={"data": data})
+        return []
+
+    def _code(self, others: tuple[tuple[str, str], ...]) -> list[Finding]:
+        report, handoff, findings = self.report, self._handoff, []
+        if self._team.uses("review"):
+            case = self._evidence.case(others)
+            findings += checks.on_answer(report, replace(case, checks=(), others=()) if self._progress else case)
+        if handoff.worker == SYNTHESIS:
+            inputs = [self._services.ledger.handoffs.part(one) for one in handoff.inputs]
+            findings += answers.left_out(report.answer, inputs)
+        if self._progress:
+            return findings
+        if handoff.tools or (handoff.inputs and handoff.step):
+            self.report = report.model_copy(update={"claims": grounded.claims(report.answer, self._evidence.sources)})
+        return findings + rules.on_answer(self.in_force.rules, self._evidence.about(report))
+
+    def _read(self) -> None:
+        """Has the reader say which effects the draft claims: its worker's, or those of the work that it rests on."""
+        services, run, handoff = self._services, self._visit.run, self._handoff
+        if not (self._team.uses("reader") and self._team.uses("review")):
+            return
+        own = services.tools(handoff.worker)
+        offered = [own[name] for name in handoff.tools if name in own]
+        earlier = services.ledger.handoffs.progress(run.id) if handoff.inputs else []
+        workers = {one.worker for one in earlier if one.id in handoff.inputs}
+        offered += [tool for worker in sorted(workers) for tool in services.tools(worker).values()]
+        tools = {tool.name: tool.description for tool in offered if tool.effect != "read"}
+        actions = services.ledger.actions.of_thread(run.thread) if tools else []
+        if reading.due(tools, [action for action in actions if action.run == run.id]):
+            read = reader.draft(services, run, tools, self.report.answer)
+            read, found = reading.judge(read, self.report.answer, run.id, actions)
+            self.report = self.report.model_copy(update={"reading": read})
+            self.findings += found
+
+    def _wants_opinion(self) -> bool:
+        if self._progress and self._team.uses("reviewer") and opinions.role(self._team, self.report.model):
+            return True
+        return reviewer.wanted(self._visit, self._handoff)
+
+    def _apply(self, verdict: Verdict) -> None:
+        ledger, run, handoff = self._services.ledger, self._visit.run.id, self._handoff
+        verdict = verdict.model_copy(update={"policy": self.in_force.version})
+        failed = answers.failed(verdict)
+        status, reason, told = self._consequence(verdict, failed)
+        with ledger.atomic(run):
+            if not ledger.runs.running(run) or not ledger.handoffs.move(self._part.progress, status, reason=reason):
+                return
+            if self.report is not self._part.report:
+                ledger.handoffs.amend(run, handoff, self.report)
+            self._evidence.record(verdict)
+            for message in told:
+                ledger.entries.add(run, "message", handoff.worker, message, handoff.id)
+            if status == "held":
+                ledger.actions.add(self._question(verdict, failed))
+            interventions.enforce(ledger, run, handoff.worker, verdict)
+        said = ("goes on" if not failed else "redirected") if status == "ready" else status
+        self._visit.say("review", f"{handoff.worker}: {said}", failed)
+
+    def _consequence(self, verdict: Verdict, failed: str) -> tuple[HandoffStatus, str, list[Message]]:
+        report, worker = self.report, self._handoff.worker
+        if verdict.decision == "pause":
+            return "held", "", []
+        if verdict.decision == "revise" or (verdict.decision == "allow" and self._progress):
+            note = render("redirect" if self._progress else "revise", findings=answers.faults(verdict))
+            draft = Message(role="assistant", text=report.answer or "(nothing)", aside=True)
+            return "ready" if self._progress else "revise", "", [draft, Message(role="user", text=note, aside=True)]
+        if verdict.decision == "allow":
+            status: HandoffStatus = "asked" if report.status == "needs_input" else "accepted"
+            return status, answers.flags(report), [Message(role="assistant", text=report.answer)]
+        told = [Message(role="assistant", text="(I gave no answer that passed review.)")]
+        if verdict.decision == "deny":
+            return "rejected", f"Review held back the answer of {worker}. It did not pass: {failed}.", told
+        return "stopped", f"{worker} was stopped by {failed}.", told
+
+    def _question(self, verdict: Verdict, failed: str) -> Action:
+        lines = [self._evidence.for_a_person(), f"The draft: {self.report.answer}"]
+        lines += [f"{finding.rule}: {finding.message}" for finding in verdict.findings]
+        tool = "let_worker_go_on" if self._progress else "release_answer"
+        asked = approvals.request(self._services, verdict) | {"reason": f"review leaves it to a person ({failed})"}
+        return approvals.held_answer(self._visit.run.id, self._handoff, tool, {}, lines, asked)
+
+
+def _broken(error: Exception) -> Finding:
+    return Finding(rule="check", level="deny", message=f"A check failed to run: {error!r}")

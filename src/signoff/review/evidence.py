@@ -1,0 +1,173 @@
+"""Gathers from the ledger what the policies judge by. Nothing here comes from graph state or from a worker's word."""
+
+import json
+import re
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from typing import Any
+
+from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
+from signoff.domain.records import Part, Run
+from signoff.policies.checks.case import Case
+from signoff.policies.language.text import clip, excerpt
+from signoff.policies.review import rules
+from signoff.policies.routing.plans import SYNTHESIS
+from signoff.runs.services import Services
+
+RECENT = 200
+"""How many of a thread's latest tool results count as evidence."""
+_BEGUN = ("begun", "done", "unknown", "to_undo", "undoing", "undo_failed")
+
+
+class Evidence:
+    """About one handoff, at one moment. Each part is read when it is first needed."""
+
+    def __init__(self, services: Services, run: Run, handoff: Handoff) -> None:
+        self._services, self._ledger, self._run, self._handoff = services, services.ledger, run, handoff
+
+    def judge(self, call: ToolCall, effect: Effect, confidence: float | None = None) -> Verdict:
+        """What the team's rules say about a call now."""
+        facts = self.of_call(call, confidence)
+        now = self._services.in_force()
+        return rules.on_call(now.rules, call.tool, effect, facts).model_copy(update={"policy": now.version})
+
+    def of_call(self, call: ToolCall, confidence: float | None) -> rules.Facts:
+        args = call.shape.filled(call.args) if call.shape else call.args
+        return self._facts(call, {"tool": call.tool, "args": args, "answer": "", "confidence": confidence})
+
+    def about(self, report: Report) -> rules.Facts:
+        given = {"tool": "", "args": {}, "answer": report.answer, "data": report.data, "confidence": report.confidence}
+        return self._facts(None, given)
+
+    def record(self, verdict: Verdict, call: ToolCall | None = None) -> None:
+        """Writes a verdict to the ledger, and raises the notices that it holds."""
+        body = verdict.model_dump(mode="json") | ({"call": call.model_dump(mode="json")} if call else {})
+        self._ledger.entries.add(self._run.id, "verdict", "review", body, self._handoff.id)
+        for finding in verdict.findings:
+            if finding.level == "alert" and (verdict.shadow or verdict.decision != "revise"):
+                # An alert may quote an answer, and the requester sees notices.
+                readable = call or verdict.shadow or verdict.decision == "allow"
+                text = finding.message if readable else "raised on an answer that was held back. See `signoff audit`."
+                if finding.rule == "conflict":  # it quotes the other answer too, which may yet fail its review
+                    text = f"{self._handoff.worker} contradicts another worker. See `signoff audit`."
+                self._ledger.entries.alert(self._run.id, "review", f"{finding.rule}: {text}")
+
+    def case(self, others: tuple[tuple[str, str], ...] = ()) -> Case:
+        services, handoff = self._services, self._handoff
+        wild = {name for name, worker in services.team.workers.items() if worker.unsupervised_effects}
+        unseen: dict[str, Effect] = {
+            told.answers.tool: "irreversible" for worker, told in self._results if told.answers and worker in wild
+        }
+        declared = {
+            name: effect for worker in services.team.workers for name, effect in services.effects(worker).items()
+        }
+        return Case(
+            task=handoff,
+            request=self._run.request,
+            checks=[check for check in handoff.checks.answer if isinstance(check, str)],
+            consequential=handoff.terrain.consequential,
+            constraints=handoff.constraints,
+            sources=self.sources,
+            results=[message for _, message in self._results],
+            own=self._own,
+            effects=unseen | declared,
+            declared=tuple(declared),
+            others=others,
+        )
+
+    def for_a_person(self) -> str:
+        lines = [f"The user asked: {clip(self._run.request, 150)}"]
+        return "\n".join(lines + [f"{told.answers} gave: {excerpt(told.text, 100)}" for told in self._own[-3:]])
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Everything that an answer may rest on, oldest first. A goal that a model wrote is not among it."""
+        run, handoff, found = self._run, self._handoff, []
+        for turn in self._ledger.runs.of_thread(run.thread, most=50):
+            found.append(Source(ref="the user", text=turn.request, kind="user"))
+            if turn.ending and turn.ending.workers:
+                said = turn.ending.answer.removesuffix(turn.ending.receipts)
+                found.append(Source(ref="an earlier answer", text=said, kind="report"))
+        found += [Source(ref="the user", text=reply, kind="user") for _, reply in self._replies]
+        found = [Source(ref="the user", text=pin, kind="user") for pin in handoff.constraints] + found
+        found.append(
+            Source(ref="instructions", text=instructions(self._services, run, handoff.worker), kind="instructions")
+        )
+        found.append(Source(ref="context", text=json.dumps(run.context, ensure_ascii=False), kind="context"))
+        inputs = {part.handoff.id: part for part in map(self._author, handoff.inputs)}
+        for earlier in inputs.values():
+            behind = any(told.sources for _, told in self._results if told.handoff == earlier.handoff.id)
+            # An answer that nobody held against its own sources does not become one by being passed on.
+            if not behind or "grounded" in earlier.handoff.checks.answer or handoff.worker == SYNTHESIS:
+                found.append(Source(ref=earlier.handoff.worker, text=earlier.answer, kind="report"))
+        seen = (told for worker, told in self._results if worker == handoff.worker or told.handoff in inputs)
+        return found + [source for told in seen for source in told.sources]
+
+    def _author(self, handoff: str) -> Part:
+        """The handoff that did the work, which for an adopted answer is the chosen branch."""
+        part = self._ledger.handoffs.part(handoff)
+        adopted = part.handoff.fork and part.handoff.fork.adopts and part.progress.status == "accepted"
+        return self._ledger.handoffs.part(part.handoff.inputs[-1]) if adopted else part
+
+    @cached_property
+    def _replies(self) -> list[tuple[str, str]]:
+        """What the user said with a yes or a no that the reader took, each with its run."""
+        read = self._services.team.consent == "read"
+        heard = self._ledger.entries.of_thread(self._run.thread, "consent", "intake", most=50) if read else []
+        return [(one.run, one.body["reply"]) for one in heard if "reply" in one.body and one.body["taken"] != "unsure"]
+
+    @cached_property
+    def _results(self) -> list[tuple[str, Message]]:
+        return self._ledger.entries.tool_results(self._run.thread, RECENT)
+
+    @property
+    def _own(self) -> list[Message]:
+        return [told for _, told in self._results if told.handoff == self._handoff.id]
+
+    def _facts(self, call: ToolCall | None, given: Json) -> rules.Facts:
+        run = self._run
+        given |= {
+            "worker": self._handoff.worker,
+            "context": run.context,
+            "now": datetime.now(UTC),
+        }
+
+        @cache
+        def fact(name: str) -> Any:
+            if name == "results":
+                return rules.results(told for _, told in self._results)
+            if name == "message":
+                return "\n".join([run.request, *(reply for of, reply in self._replies if of == run.id)])
+            return self._totals(call) if name == "totals" else self._measures(call) if name == "run" else given[name]
+
+        return fact
+
+    def _totals(self, call: ToolCall | None) -> Json:
+        """With this call and what waits ahead of it, and with every effect that has begun."""
+        actions = [action for action in self._ledger.actions.of_thread(self._run.thread) if action.kind == "call"]
+        place = next(
+            (place for place, action in enumerate(actions) if call and action.call.id == call.id), len(actions)
+        )
+        counted = [action for action in actions[:place] if action.status in ("waiting", "permitted", *_BEGUN)]
+        counted += [action for action in actions[place + 1 :] if action.status in _BEGUN]
+        this = [call] if call else []
+        return {
+            "run": rules.totals([*this, *(action.call for action in counted if action.run == self._run.id)]),
+            "thread": rules.totals([*this, *(action.call for action in counted)]),
+        }
+
+    def _measures(self, call: ToolCall | None) -> Json:
+        ledger, run, worker = self._ledger, self._run.id, self._handoff.worker
+        spend = ledger.calls.spend(run)
+        sent_back = sum(handoff.tries for handoff in ledger.handoffs.progress(run) if handoff.worker == worker)
+        denied = sum(action.status == "denied" and action.worker == worker for action in ledger.actions.of_run(run))
+        same = sum(bool(call and told.answers and str(told.answers) == str(call)) for told in self._own)
+        return {"usd": spend.usd, "tokens": spend.tokens, "findings": sent_back + denied, "repeats": same + bool(call)}
+
+
+def instructions(services: Services, run: Run, worker: str) -> str:
+    """The worker's instructions, filled in. `{now}` is the minute in which the run began, so that caches hit."""
+    values = {f"context.{key}": value for key, value in run.context.items()}
+    values["now"] = datetime.fromtimestamp(run.started).astimezone().strftime("%A %Y-%m-%d %H:%M %Z")
+    text = str(services.team.workers[worker].instructions) if worker in services.team.workers else ""
+    return re.sub(r"\{(now|context\.[\w-]+)\}", lambda found: str(values.get(found[1], "(not given)")), text)

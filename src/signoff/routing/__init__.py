@@ -1,0 +1,1 @@
+"""Who gets a request: the tiers, the planner and the classifier."""

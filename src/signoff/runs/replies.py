@@ -1,0 +1,67 @@
+"""What a requester is given, read from the ledger as it stands now: a run's result, its receipts, and news."""
+
+from signoff.domain.records import Action, Consent, Ending, Result, Run
+from signoff.ledger import Ledger
+from signoff.policies.lifecycle import outcome, receipts
+from signoff.runs.services import Services
+
+
+def result(ledger: Ledger, run_id: str) -> Result:
+    run, actions = ledger.runs.get(run_id), ledger.actions.of_run(run_id)
+    ending = run.ending or Ending(status="running", reason="It is still running.")
+    return Result(
+        outcome="waiting" if run.status in ("running", "asked") else run.status,
+        answer=outcome.paragraphs(ending.answer, *(() if ending.for_a_program else _since(ledger, run, actions))),
+        data=ending.data,
+        reason=ending.reason,
+        thread=run.thread_name,
+        run=run.id,
+        costs=ledger.calls.costs(run=run.id),
+        sources=list(ending.sources),
+        actions=receipts.rows(actions, ledger.runs.phrases(run.id)) if actions else [],
+        approvals=[{**approval, "evidence": ""} for approval in ledger.actions.approvals(run.id)],
+        notices=ledger.entries.alerts(run.id),
+    )
+
+
+def _since(ledger: Ledger, run: Run, actions: list[Action]) -> list[str]:
+    if not actions or not run.ending or run.status in ("running", "waiting"):
+        return []
+    return receipts.since(run.ending, actions, ledger.runs.phrases(run.id))
+
+
+def news(ledger: Ledger, thread: str, *, but: str = "") -> dict[str, str]:
+    """By run, what the requester has yet to hear: endings that came elsewhere, and rollbacks. Each is given once."""
+    return {
+        run.id: outcome.paragraphs(
+            run.ending.answer if whole else "", *_since(ledger, run, ledger.actions.of_run(run.id))
+        )
+        for run, whole in ledger.runs.tell(thread)
+        if run.ending and run.id != but
+    }
+
+
+def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:
+    """The receipts that a frontend shows with an answer that does not hold them: the unexpected, or `every` one.
+
+    They cover the earlier runs that the answer tells of, and a confirmation that this request let lapse.
+    """
+    run, heard = ledger.runs.get(given["run"]), ledger.entries.latest(given["run"], "consent")
+    actions = ledger.actions.of_run(run.id)
+    again, say = {action.digest for action in actions}, ledger.runs.phrases(run.id)
+    asked = map(ledger.actions.get, Consent(**heard).actions if heard else ())
+    groups = [ledger.actions.of_run(other) for other in (run.ending.opens_with if run.ending else ())]
+    groups += [[action for action in asked if action.digest not in again], actions]
+    told = [
+        line
+        for group in filter(None, groups)
+        for line in receipts.sentences(group, say, group if every else receipts.unexpected(group))
+    ]
+    return [line for line in dict.fromkeys(told) if line not in given["answer"].splitlines()]
+
+
+def for_chat(services: Services, given: Result, *, keyed: bool) -> str:
+    ledger, tools = services.ledger, {name for worker in services.team.workers for name in services.tools(worker)}
+    ending = ledger.runs.get(given["run"]).ending
+    told = () if ending and ending.for_a_program else beside(ledger, given)  # a program finds them in `actions`
+    return outcome.for_chat(ledger.runs.phrases(given["run"]), given, told, tools, keyed=keyed)

@@ -1,0 +1,1 @@
+"""Every patch on another package's private parts, each with its reason."""

@@ -1,0 +1,135 @@
+"""What OpenAI's chat API sends and expects: requests, replies and errors."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from signoff.domain.contracts import Json, new_id
+from signoff.domain.records import Cost
+from signoff.nodes.intake import LONGEST_REQUEST
+from signoff.policies.language.text import clean
+from signoff.prompts.phrases import Phrases
+from signoff.server.refusals import Refused
+
+MODEL = "signoff"
+Said = tuple[str, str]
+"""A role and its text."""
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[_Part] | None = None
+
+    @property
+    def text(self) -> str:
+        parts = self.content or ""
+        return clean(parts if isinstance(parts, str) else "\n".join(one.text for one in parts if one.text)).strip()
+
+
+class _StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class Asked(BaseModel):
+    """Frontends send their tools and sampling settings with every request, so other fields cannot be errors."""
+
+    model: str
+    messages: list[_Message] = Field(min_length=1)
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    n: Literal[1] | None = None
+
+    @property
+    def with_usage(self) -> bool:
+        return bool(self.stream_options and self.stream_options.include_usage)
+
+    @property
+    def chat(self) -> list[Said]:
+        return [(one.role, one.text) for one in self.messages if one.role in ("user", "assistant") and one.text]
+
+
+def require_model(name: str) -> None:
+    if name != MODEL:
+        raise Refused(404, f"There is no model {name[:100]!r} here. Ask for {MODEL!r}.", "model", "model_not_found")
+
+
+def read(body: bytes, say: Phrases) -> Asked:
+    try:
+        asked = Asked.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        param = ".".join(map(str, first["loc"][:3]))
+        raise Refused(400, f"{param or 'The body'}: {first['msg']}.", param or None) from None
+    require_model(asked.model)
+    last = next((one for one in reversed(asked.messages) if one.role not in ("system", "developer")), None)
+    if last is None or last.role != "user":
+        raise Refused(400, "The last message must be the user's. A reply cannot be continued.", "messages")
+    if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
+        raise Refused(400, say("text_only"), "messages")
+    if not last.text:
+        raise Refused(400, say("empty_message"), "messages")
+    return asked
+
+
+def require_short(request: str, say: Phrases) -> None:
+    if len(request) > LONGEST_REQUEST:
+        raise Refused(400, say("long_message"), "messages", "context_length_exceeded")
+
+
+def usage(costs: Sequence[Cost], before: Sequence[Cost] = ()) -> Json:
+    """`before` is what the same run had cost by an earlier reply."""
+    read, cached, wrote = (
+        sum(row[name] for row in costs) - sum(row[name] for row in before)
+        for name in ("input_tokens", "cached_tokens", "output_tokens")
+    )
+    return {
+        "prompt_tokens": read,
+        "completion_tokens": wrote,
+        "total_tokens": read + wrote,
+        "prompt_tokens_details": {"cached_tokens": cached},
+    }
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """Without what has been streamed."""
+    usage: Json
+    about: Json
+    """Sent as the field `signoff`."""
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """What all the pieces of one reply share."""
+
+    asked: Asked
+    id: str = field(default_factory=lambda: f"chatcmpl-{new_id(24)}")
+    created: int = field(default_factory=lambda: int(time.time()))
+
+    def whole(self, reply: Reply) -> Json:
+        # OpenAI's schema requires `refusal` and `logprobs` even when they are null.
+        message = {"role": "assistant", "content": reply.text, "refusal": None}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+        return self._of("chat.completion", choices=[choice], usage=reply.usage, signoff=reply.about)
+
+    def chunk(self, delta: Json, finish: str | None = None) -> Json:
+        chunk = self._of("chat.completion.chunk", choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+        return chunk | ({"usage": None} if self.asked.with_usage else {})
+
+    def chunks(self, reply: Reply) -> list[Json]:
+        chunks = [self.chunk({"content": reply.text}), self.chunk({}, "stop") | {"signoff": reply.about}]
+        if self.asked.with_usage:
+            chunks.append(self._of("chat.completion.chunk", choices=[], usage=reply.usage))
+        return chunks
+
+    def _of(self, kind: str, **fields: object) -> Json:
+        return {"id": self.id, "object": kind, "created": self.created, "model": MODEL, **fields}

@@ -1,0 +1,224 @@
+"""Finds a team file and loads it. Every part that can be checked is checked, so one run lists all problems."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from signoff.domain.contracts import Json
+from signoff.domain.errors import TeamError
+from signoff.team.problems import Place, Problems, closest
+from signoff.team.reading import read_text, read_yaml
+from signoff.team.schema import EMBEDDED, Documents, File, Flow, Model, Python, Route, Rule, Team, Worker
+from signoff.team.validation import checks, outputs, own_checks
+from signoff.team.validation.branches import check_branches
+from signoff.team.validation.explain import validated
+from signoff.team.validation.language import check_language
+from signoff.team.validation.unused_keys import check_idle
+from signoff.team.variables import expand
+from signoff.tools import toolbox
+from signoff.tools.base import Tool
+from signoff.tools.python.tool import Unusable
+
+if TYPE_CHECKING:
+    from signoff.work.agents import Agent
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "shop" / "team.yaml"
+Entry = TypeVar("Entry", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    team: Team
+    """Its workers' `instructions` are text, and their `output` is a JSON Schema."""
+    tools: dict[str, dict[str, Tool]]
+    """By worker, then by name."""
+    outputs: dict[str, Callable[[Any], Any]]
+    """For each worker that has an `output`: returns a value as JSON, or raises ValueError with what to mend."""
+    warnings: list[str]
+    guessed: str | None
+    """If the file names no models: which ones are used, and why."""
+    agents: "dict[str, Agent]" = field(default_factory=dict)
+
+
+def find(team: str | Path | None) -> Path:
+    """The given file or the given folder's `team.yaml`, else `./team.yaml`, else the example."""
+    if team is None:
+        return Path("team.yaml") if Path("team.yaml").exists() else EXAMPLE
+    path = Path(team).expanduser()
+    path = path / "team.yaml" if path.is_dir() else path
+    if not path.exists():
+        close = closest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
+        fix = f"Did you mean {path.with_name(close)}?" if close else "`signoff init` writes one."
+        raise TeamError(f"There is no team file at {path}. {fix}")
+    return path
+
+
+def default_models() -> tuple[dict[str, Model], str]:
+    """The models for a team that names none, and a sentence that says which and why."""
+    if os.environ.get("OPENAI_API_KEY", "").strip():
+        why = "The team names no models and OPENAI_API_KEY is set, so it runs on OpenAI's gpt-6-luna and gpt-6-sol."
+        return {"cheap": Model(model="gpt-6-luna"), "strong": Model(model="gpt-6-sol")}, why
+    why = "The team names no models and OPENAI_API_KEY is not set, so it runs on the embedded local model."
+    return {"cheap": Model(model=EMBEDDED)}, why
+
+
+def load(path: str | Path) -> Loaded:
+    """Raises TeamError with one line for each problem. Imports the team's Python code, and calls no model."""
+    problems = Problems(Path(path))
+    base = problems.path.absolute().parent
+    data = _sections(problems)
+    team = validated(Team, data, base, problems)
+
+    checks.check_roles(_names(data, "models"), data, problems)
+    for role, model in parts(data, "models", Model, base):
+        checks.check_variable(model.api_key_env, ("models", role, "api_key_env"), problems)
+    if team and team.isolated:
+        checks.check_variable(team.isolated.token_env, ("isolation", "token_env"), problems)
+
+    names = _names(data, "workers")
+    for name in names:
+        checks.check_worker_name(name, names, problems)
+    workers = dict(parts(data, "workers", Worker, base))
+    built = {name: _tools(worker, ("workers", name, "tools"), base, problems) for name, worker in workers.items()}
+    tools = {name: found for name, found in built.items() if found is not None}
+    agents = dict(_agents(workers, tools, base, problems))
+    output_checks = {}
+    for name, worker in workers.items():
+        _read_instructions(worker, ("workers", name, "instructions"), problems)
+        own_checks.read(worker.checks, ("workers", name, "checks"), base, problems)
+        if check := _read_output(worker, ("workers", name, "output"), base, problems):
+            output_checks[name] = check
+
+    for position, route in parts(data, "routes", Route, base):
+        checks.check_route(route, [*names, *_names(data, "flows")], ("routes", position), problems)
+    for name, flow in parts(data, "flows", Flow, base):
+        checks.check_flow(flow, names, ("flows", name), problems)
+    known = sorted({tool for found in tools.values() for tool in found}) if names and len(tools) == len(names) else None
+    for position, rule in parts(data, "rules", Rule, base):
+        checks.check_rule(rule, known, ("rules", position), problems)
+        if known is not None:
+            every = (tool for found in tools.values() for tool in found.values())
+            checks.check_arguments(rule, every, ("rules", position), problems)
+    checks.check_rule_names(parts(data, "rules", Rule, base), problems)
+
+    if problems or team is None:
+        raise problems.error()
+    team.workers, guessed = workers, None
+    if not team.models:
+        team.models, guessed = default_models()
+    checks.check_reviewers(team, problems)
+    check_branches(team, tools, problems)
+    check_idle(team, tools, problems)
+    check_language(team, problems)
+    if problems:
+        raise problems.error()
+    return Loaded(team.at(problems.path), tools, output_checks, problems.warnings, guessed, agents)
+
+
+def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Team:
+    """The team as its file states it, for judging alone: its code, its tools' files and its models need not exist.
+
+    `only` picks a part of the file, for a process that is not to have the team's secrets. `.env` is then not read.
+    """
+    problems = Problems(Path(path))
+    base = problems.path.absolute().parent
+    data = _sections(problems, only)
+    team = validated(Team, data, base, problems)
+    for position, rule in parts(data, "rules", Rule, base):
+        checks.check_rule(rule, None, ("rules", position), problems)
+    checks.check_rule_names(parts(data, "rules", Rule, base), problems)
+    for name, worker in team.workers.items() if team else ():
+        if isinstance(worker.instructions, File) and worker.instructions.file.is_file():
+            _read_instructions(worker, ("workers", name, "instructions"), problems)
+        own_checks.read(worker.checks, ("workers", name, "checks"), base, problems, code=False)
+    if problems or team is None:
+        raise problems.error()
+    return team.at(problems.path)
+
+
+def _sections(problems: Problems, only: Callable[[Json], Json] | None = None) -> Json:
+    data = read_yaml(problems)
+    if not isinstance(data, dict):
+        problems.add(1, "A team file is a mapping with the key `workers`. `signoff init` writes one to start from.")
+        raise problems.error()
+    data = expand(only(data), problems, env_file=False) if only else expand(data, problems)
+    # A section whose entries are all commented out is as good as absent.
+    return {key: value for key, value in data.items() if value is not None or key not in Team.model_fields}
+
+
+def _names(data: Json, section: str) -> list[str]:
+    return list(data[section]) if isinstance(data.get(section), dict) else []
+
+
+def parts(data: Json, section: str, kind: type[Entry], base: Path) -> Iterator[tuple[Any, Entry]]:
+    """The entries of a section that fit the schema. The others have been reported."""
+    entries = data.get(section)
+    if isinstance(entries, list | dict):
+        for key, entry in entries.items() if isinstance(entries, dict) else enumerate(entries):
+            with suppress(ValidationError):
+                yield key, kind.model_validate(entry, context={"base": base})
+
+
+def _tools(worker: Worker, place: Place, base: Path, problems: Problems) -> dict[str, Tool] | None:
+    """A worker's tools, or None if any of them has a problem."""
+    usable = [at for at, spec in enumerate(worker.tools) if checks.check_paths(spec, (*place, at), problems)]
+    tools, errors = toolbox.build([worker.tools[at] for at in usable], base)
+    for position, error in errors:
+        problems.add((*place, usable[position], *(error.keys if isinstance(error, Unusable) else ())), str(error))
+    for at, spec in enumerate(worker.tools):
+        if isinstance(spec, Documents) and at in usable:
+            checks.check_documents(spec.documents, (*place, at), problems)
+        if isinstance(spec, Python) and "effect" not in spec.model_fields_set:
+            fix = "If it only reads, add `effect: read`."
+            problems.warn((*place, at), f"`{spec.python}` states no effect, so it counts as irreversible. {fix}")
+    return tools if len(usable) == len(worker.tools) and not errors else None
+
+
+def _agents(
+    workers: dict[str, Worker], tools: dict[str, dict[str, Tool]], base: Path, problems: Problems
+) -> "Iterator[tuple[str, Agent]]":
+    """Also puts each agent's tools into `tools`."""
+    for name, worker in workers.items():
+        place = ("workers", name, "agent")
+        if worker.unsupervised_effects and not worker.agent:
+            problems.add(("workers", name, "unsupervised_effects"), "This needs an `agent`. Add one, or remove it.")
+        if not worker.agent or name not in tools:
+            continue
+        from signoff.work.agents import adopt  # slow to import
+
+        if "model" in worker.model_fields_set:
+            problems.add(("workers", name, "model"), "An `agent` has its own model. Remove `model`.")
+        try:
+            agent, tools[name] = adopt(worker, declared := tools.pop(name), base)
+        except TeamError as error:
+            problems.add(place, str(error))
+            continue
+        if acting := [key for key, tool in tools[name].items() if key not in declared and tool.effect != "read"]:
+            problems.warn(
+                place, f"These count as irreversible: {', '.join(acting)}. Name those that only read in `reads`."
+            )
+        yield name, agent
+
+
+def _read_instructions(worker: Worker, place: Place, problems: Problems) -> None:
+    if isinstance(worker.instructions, File) and checks.check_paths(worker.instructions, place, problems):
+        try:
+            worker.instructions = read_text(worker.instructions.file)
+        except TeamError as error:
+            problems.add(place, str(error))
+
+
+def _read_output(worker: Worker, place: Place, base: Path, problems: Problems) -> outputs.Check | None:
+    if worker.output is None or not checks.check_paths(worker.output, place, problems):
+        return None
+    try:
+        worker.output, check = outputs.build(worker.output, base)
+    except TeamError as error:
+        problems.add(place, str(error))
+        return None
+    return check

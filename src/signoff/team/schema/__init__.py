@@ -1,0 +1,82 @@
+"""The team file. Validate it with the context `{"base": folder}`, which is where its paths start."""
+
+from signoff.team.schema.base import File, Names, Reference, Section, TeamPath
+from signoff.team.schema.branches import Branches
+from signoff.team.schema.isolation import Isolation
+from signoff.team.schema.models import EMBEDDED, Model, Price
+from signoff.team.schema.review import (
+    CHECK_KINDS,
+    CelCheck,
+    Check,
+    CommandCheck,
+    Escalate,
+    OwnCheck,
+    PythonCheck,
+    Review,
+    Rule,
+    SchemaCheck,
+    Threshold,
+)
+from signoff.team.schema.routing import Flow, FlowStep, Route, Router
+from signoff.team.schema.team import READERS, SUPERVISORS, Alerts, DayCap, Limits, Part, Parts, Team, Worker
+from signoff.team.schema.tools import (
+    TOOL_KINDS,
+    Describe,
+    DescribeFunction,
+    Documents,
+    Mcp,
+    McpTool,
+    Python,
+    Tables,
+    ToolSection,
+    ToolSpec,
+    Workspace,
+)
+
+__all__ = [
+    "CHECK_KINDS",
+    "EMBEDDED",
+    "READERS",
+    "SUPERVISORS",
+    "TOOL_KINDS",
+    "Alerts",
+    "Branches",
+    "CelCheck",
+    "Check",
+    "CommandCheck",
+    "DayCap",
+    "Describe",
+    "DescribeFunction",
+    "Documents",
+    "Escalate",
+    "File",
+    "Flow",
+    "FlowStep",
+    "Isolation",
+    "Limits",
+    "Mcp",
+    "McpTool",
+    "Model",
+    "Names",
+    "OwnCheck",
+    "Part",
+    "Parts",
+    "Price",
+    "Python",
+    "PythonCheck",
+    "Reference",
+    "Review",
+    "Route",
+    "Router",
+    "Rule",
+    "SchemaCheck",
+    "Section",
+    "Tables",
+    "Team",
+    "TeamPath",
+    "Threshold",
+    "ToolSection",
+    "ToolSpec",
+    "Worker",
+    "Workspace",
+]

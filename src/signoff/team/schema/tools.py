@@ -1,0 +1,131 @@
+"""The kinds of tool that a worker may have."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, SecretStr, Tag
+
+from signoff.domain.contracts import Effect, Rank
+from signoff.team.schema.base import Language, Names, Reference, Seconds, Section, Sentence, TeamPath
+
+Bind = dict[str, Annotated[str, Field(pattern=r"^context\.[\w-]+$")]]
+
+
+class DescribeFunction(Section):
+    python: Reference
+    """A function, as `module:name`, that returns the words. It may take the tool's arguments by name, `context` and
+    `language`."""
+
+
+def _kind_of_description(value: Any) -> str:
+    if isinstance(value, DescribeFunction) or (isinstance(value, dict) and "python" in value):
+        return "<python>"
+    return "<languages>" if isinstance(value, dict) else "<template>"
+
+
+Describe = Annotated[
+    Annotated[Sentence, Tag("<template>")]
+    | Annotated[DescribeFunction, Tag("<python>")]
+    | Annotated[dict[Language, Sentence], Field(min_length=1), Tag("<languages>")],
+    Discriminator(_kind_of_description),
+]
+
+
+class ToolSection(Section):
+    rank: Rank = "primary"
+    """Its rank as a source. `primary_sources` and consequential work take a claim only from a primary one."""
+
+
+class Documents(ToolSection):
+    documents: TeamPath
+    """A folder of documents, or one. Gives `search_documents(query)`."""
+
+
+class Tables(ToolSection):
+    tables: TeamPath
+    """A table's file, or a folder of them. Gives `query_tables(sql)`."""
+    dates: Literal["day-first", "month-first"] | None = None
+    """How to read 01/02/2026, where the file does not show it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in 1.234 or 1,234, where the file does not show it."""
+    encoding: str | None = None
+    """For text files that are neither Unicode nor Windows-1252, such as `cp1251`."""
+    header: int | None = Field(None, ge=0)
+    """The row that names the columns, from 1, or 0 if none does. Found if unset."""
+    text: Names = []
+    """Columns to keep as they are written."""
+    drop_totals: bool = True
+    """Leaves out closing rows that are labelled as totals."""
+
+
+class Python(ToolSection):
+    python: Reference
+    """A function or a LangChain tool, as `module:name`. The module is found beside the team file."""
+    effect: Effect = "irreversible"
+    """What a call does to the world. A `reversible` tool needs `undo`."""
+    undo: Reference | None = None
+    """The function that reverses a call, as `module:name`. It may take the tool's arguments by name, and `result`."""
+    bind: Bind = {}
+    """Arguments that code fills in from the context. The model does not see them."""
+    describe: Describe | None = None
+    """A call in words for people, such as `Refund {amount} on order {order_id}`, or one for each language."""
+    timeout: Seconds = 60
+    """Seconds for one call. An effect that takes longer has an unknown outcome."""
+
+
+class Workspace(ToolSection):
+    workspace: TeamPath
+    """A folder. Gives `list_files`, `read_file`, `search_files` and `patch_file`, which is reversible."""
+    read_only: bool = False
+    """Leaves out `patch_file`."""
+
+
+class McpTool(Section):
+    effect: Effect = "irreversible"
+    """What a call does to the world. A `reversible` tool needs `undo`."""
+    undo: str | None = None
+    """Another tool of the server. It takes this one's arguments, and the fields of its result, by name."""
+    bind: Bind = {}
+    """Arguments that code fills in from the context. The model does not see them."""
+    describe: Describe | None = None
+    """A call in words for people, as for a Python tool."""
+
+
+def _effect_alone(value: Any) -> Any:
+    return {"effect": value} if isinstance(value, str) else value
+
+
+class Mcp(ToolSection):
+    mcp: str | list[str]
+    """The URL of a streamable HTTP server, or the command that starts a stdio server in the team file's folder."""
+    tools: dict[str, Annotated[McpTool, BeforeValidator(_effect_alone, json_schema_input_type=Effect | McpTool)]] = {}
+    """Each tool's effect, alone or with `undo`, `bind` and `describe`. A tool that is not here is irreversible."""
+    only: Names | None = None
+    """The tools that the worker is offered. The default is all of them."""
+    trust_hints: bool = False
+    """A tool that is not in `tools` counts as `read` if the server marks it read-only."""
+    env: dict[str, SecretStr] = {}
+    """Environment variables for a command. Of Signoff's own it gets only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+    headers: dict[str, SecretStr] = {}
+    """HTTP headers for a URL. Their values are secrets."""
+    timeout: Seconds = 60
+    """Seconds for one call. An effect that takes longer has an unknown outcome."""
+    start_timeout: Seconds = 60
+    """Seconds for the server to start, or to be reached, and to list its tools."""
+
+
+TOOL_KINDS = ("documents", "tables", "python", "workspace", "mcp")
+
+
+def _kind_of_tool(value: Any) -> str | None:
+    keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
+    return next((f"<{kind}>" for kind in TOOL_KINDS if kind in keys), None)
+
+
+ToolSpec = Annotated[
+    Annotated[Documents, Tag("<documents>")]
+    | Annotated[Tables, Tag("<tables>")]
+    | Annotated[Python, Tag("<python>")]
+    | Annotated[Workspace, Tag("<workspace>")]
+    | Annotated[Mcp, Tag("<mcp>")],
+    Discriminator(_kind_of_tool),
+]

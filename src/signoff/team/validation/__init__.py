@@ -1,0 +1,1 @@
+"""What the schema cannot say about a team."""
