@@ -18,7 +18,7 @@ from signoff.graphs import api
 from signoff.ledger import Ledger, history, move
 from signoff.ledger.entries import link
 from signoff.ledger.verify import verify
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.runs.services import Services
 from signoff.team import loader
 from signoff.testing import Script, call, plan
@@ -99,7 +99,7 @@ def measure(where, folder, entries):
         "costs --run RUN": lambda: costs(run=run),
         "costs --thread ID": lambda: costs(thread="main"),
         "audit": lambda: history.recent(db, 20),
-        "audit RUN --full": lambda: story(ledger, run, full=True),
+        "audit RUN --full": lambda: audit_trail(ledger, run, full=True),
         "audit --verify RUN": lambda: not verify(db, run).problems,
     }
     times = {}

@@ -20,7 +20,7 @@ from signoff.domain.records import Caller, Ending, Run
 from signoff.domain.settings import MAX_RUNS, limit
 from signoff.graphs.execution import keep_alive
 from signoff.runs import lifecycle
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.runs.services import Services
 
 log = logging.getLogger(__name__)
@@ -82,13 +82,13 @@ def _own_run(services: Services, state: Json, config: RunnableConfig, caller: Ca
     return run
 
 
-def node(services: Services, body: Callable[[Visit, Json], Any], on_error: Any = None) -> Runnable[Any, Any]:
+def guarded(services: Services, body: Callable[[NodeRuntime, Json], Any], on_error: Any = None) -> Runnable[Any, Any]:
     """Whatever goes wrong in `body` ends the run with a reason. The node then returns `on_error`."""
 
-    def visit(state: Json, config: RunnableConfig) -> Any:
+    def run_node(state: Json, config: RunnableConfig) -> Any:
         caller = order_of(config).caller
         run = _own_run(services, state, config, caller)
-        here = Visit(services, run, caller, get_runtime().stream_writer)
+        here = NodeRuntime(services, run, caller, get_runtime().stream_writer)
         keep_alive(services.ledger, run.id, config)
         try:
             with services.ledger.holding(run.id):  # a node may outlast a call that was cancelled
@@ -102,7 +102,7 @@ def node(services: Services, body: Callable[[Visit, Json], Any], on_error: Any =
             lifecycle.finish(services, run, cause, told=here.by_requester)
             return on_error
 
-    return _Threaded(services, visit)
+    return _Threaded(services, run_node)
 
 
 def threaded(services: Services, work: Callable[[Json, RunnableConfig], Any]) -> Runnable[Any, Any]:

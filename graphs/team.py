@@ -17,7 +17,7 @@ from langgraph.types import Checkpointer, Command
 
 from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.errors import SignoffError, Unwritable
-from signoff.graphs.boundary import claim_message, node, order_of, threaded
+from signoff.graphs.boundary import claim_message, guarded, order_of, threaded
 from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
@@ -31,7 +31,7 @@ from signoff.nodes.summarizer import summarizer
 from signoff.nodes.worker import worker
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.runs import lifecycle
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.runs.services import Services
 from signoff.work import uploads
 
@@ -45,16 +45,16 @@ def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:
     )
     graph.add_node(
         "router",
-        node(services, _route, on_error=Command(goto="reply")),
+        guarded(services, _route, on_error=Command(goto="reply")),
         destinations=(*workers, "review", "act", "summarizer", "ask", "reply"),
     )
     for name in workers:
-        graph.add_node(name, node(services, partial(_work, name)))
-    graph.add_node("review", node(services, lambda visit, _: review(visit)))
-    graph.add_node("act", node(services, lambda visit, _: act(visit)))
-    graph.add_node("summarizer", node(services, lambda visit, _: summarizer(visit)))
-    graph.add_node("ask", node(services, lambda visit, sent: _said(ask(visit, sent["shown"]))))
-    graph.add_node("reply", node(services, lambda visit, _: {"messages": [reply(visit)]}))
+        graph.add_node(name, guarded(services, partial(_work, name)))
+    graph.add_node("review", guarded(services, lambda node, _: review(node)))
+    graph.add_node("act", guarded(services, lambda node, _: act(node)))
+    graph.add_node("summarizer", guarded(services, lambda node, _: summarizer(node)))
+    graph.add_node("ask", guarded(services, lambda node, sent: _said(ask(node, sent["shown"]))))
+    graph.add_node("reply", guarded(services, lambda node, _: {"messages": [reply(node)]}))
 
     graph.add_edge(START, "intake")
     for name in workers:
@@ -98,19 +98,19 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     return Command(update={"run": order.run}, goto="router")
 
 
-def _route(visit: Visit, _: Json) -> Command[str]:
-    goto = router(visit)
+def _route(node: NodeRuntime, _: Json) -> Command[str]:
+    goto = router(node)
     asks = [send for send in goto if send.node == "ask"] if isinstance(goto, list) else []
-    return Command(goto=goto, update=_said([waiting(visit, send.arg["shown"]) for send in asks]))
+    return Command(goto=goto, update=_said([waiting(node, send.arg["shown"]) for send in asks]))
 
 
 def _said(messages: list[AIMessage]) -> Json | None:
     return {"messages": messages} if messages else None
 
 
-def _work(name: str, visit: Visit, sent: Json) -> None:
+def _work(name: str, node: NodeRuntime, sent: Json) -> None:
     if name != SYNTHESIS:
-        uploads.hand_over(visit, name, sent["handoff"])
-    worker(visit, name, sent["handoff"])
+        uploads.hand_over(node, name, sent["handoff"])
+    worker(node, name, sent["handoff"])
     if sent.get("forked"):
-        review_branch(visit, sent["handoff"])
+        review_branch(node, sent["handoff"])

@@ -14,38 +14,38 @@ from signoff.policies.review.rules import outranks, stricter
 from signoff.review import reviewer
 from signoff.review.evidence import Evidence
 from signoff.runs import approvals, effects, interventions, lifecycle
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Invocation
 
 
-def act(visit: Visit) -> None:
-    actions = visit.services.ledger.actions
-    for action in may_run(actions.of_run(visit.run.id), visit.services.ledger.handoffs.progress(visit.run.id)):
-        if claimed := _claim(visit, actions.get(action.id)):
-            _run(visit, claimed)
-    interventions.unwind(visit.services, visit.run.id)
+def act(node: NodeRuntime) -> None:
+    actions = node.services.ledger.actions
+    for action in may_run(actions.of_run(node.run.id), node.services.ledger.handoffs.progress(node.run.id)):
+        if claimed := _claim(node, actions.get(action.id)):
+            _run(node, claimed)
+    interventions.unwind(node.services, node.run.id)
 
 
-def _claim(visit: Visit, action: Action) -> Action | None:
+def _claim(node: NodeRuntime, action: Action) -> Action | None:
     """The arguments may have been edited and the rules changed since review, and the stricter verdict wins."""
-    services, run, permit = visit.services, visit.run, action.permit
+    services, run, permit = node.services, node.run, action.permit
     ledger = services.ledger
     if action.status != "permitted":
         return None
     if why := approvals.obsolete(services, action):
-        _give_up(visit, action, why)
+        _give_up(node, action, why)
         return None
     tool = services.tools(action.worker)[action.call.tool]
     handoff = ledger.handoffs.part(action.handoff).handoff
     if services.team.isolated:
         from signoff.review.isolation import isolated  # only such a team pays for the import
 
-        signed, stands = isolated.before_effect(visit, action, handoff, tool.effect)
+        signed, stands = isolated.before_effect(node, action, handoff, tool.effect)
         permit = permit if stands else None
     evidence = Evidence(services, run, handoff)
     verdict = evidence.judge(action.call, tool.effect, action.confidence)
     if action.edited:
-        verdict = stricter(verdict, _on_edit(visit, action, handoff, evidence))
+        verdict = stricter(verdict, _on_edit(node, action, handoff, evidence))
     if services.team.isolated:
         verdict = opinions.joined(verdict, signed)
     if (
@@ -71,9 +71,9 @@ def _claim(visit: Visit, action: Action) -> Action | None:
     return None
 
 
-def _give_up(visit: Visit, action: Action, why: str) -> None:
+def _give_up(node: NodeRuntime, action: Action, why: str) -> None:
     """Its worker does not go on: it was briefed for another team, and could end the run as if all were well."""
-    ledger, told = visit.services.ledger, f"{action.call.tool} did not happen: {why}. Make the request again."
+    ledger, told = node.services.ledger, f"{action.call.tool} did not happen: {why}. Make the request again."
     with ledger.atomic(action.run):
         if ledger.actions.move(action, "denied", reason=why, permit=None, decided_by=""):
             ledger.entries.alert(action.run, "act", told)
@@ -82,13 +82,13 @@ def _give_up(visit: Visit, action: Action, why: str) -> None:
                     ledger.handoffs.move(handoff, "failed", reason=told)
 
 
-def _on_edit(visit: Visit, action: Action, handoff: Handoff, evidence: Evidence) -> list[Finding]:
+def _on_edit(node: NodeRuntime, action: Action, handoff: Handoff, evidence: Evidence) -> list[Finding]:
     """The editor vouches for the identifiers in an edit, but cannot widen the handoff or get round the reviewer."""
     case = evidence.case()
     edit = Source(ref="an edit", text=str(action.call), kind="context")
     case = replace(case, sources=[*case.sources, edit])
-    findings = checks.on_call(action.call, case) if visit.services.team.uses("review") else []
-    if action.effect == "irreversible" and reviewer.wanted(visit, handoff):
+    findings = checks.on_call(action.call, case) if node.services.team.uses("review") else []
+    if action.effect == "irreversible" and reviewer.wanted(node, handoff):
         findings.append(opinions.undecided("it was edited after the reviewer model saw it"))
     return findings
 
@@ -98,10 +98,10 @@ def _changed_hands(action: Action, owners: Sequence[str]) -> bool:
     return bool(action.decided_by and owners and action.decided_by not in owners and set(owners) != set(action.owners))
 
 
-def _run(visit: Visit, action: Action) -> None:
-    services, actions = visit.services, visit.services.ledger.actions
+def _run(node: NodeRuntime, action: Action) -> None:
+    services, actions = node.services, node.services.ledger.actions
     tool = services.tools(action.worker)[action.call.tool]
-    visit.say("act", f"running {tool.name}")
+    node.say("act", f"running {tool.name}")
     invocation = Invocation(key=action.permit.key if action.permit else "")
     try:
         result = services.execute(tool, effects.arguments(action.call), invocation)

@@ -14,40 +14,40 @@ from signoff.policies.lifecycle.outcome import paragraphs
 from signoff.policies.review.consent import authority
 from signoff.policies.review.rules import outranks
 from signoff.runs import approvals, lifecycle, replies
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import streaming
 
 
-def waiting(visit: Visit, shown: Sequence[Sequence[str]]) -> AIMessage:
+def waiting(node: NodeRuntime, shown: Sequence[Sequence[str]]) -> AIMessage:
     """What the requester reads meanwhile. Agent Chat UI draws a card only under a message of the assistant's."""
-    ledger, run = visit.services.ledger, visit.run.id
+    ledger, run = node.services.ledger, node.run.id
     result = replies.result(ledger, run)
     still = ledger.runs.get(run).status == "waiting"
-    text = replies.for_chat(visit.services, result, keyed=True) if still else visit.phrases("needs_approval")
+    text = replies.for_chat(node.services, result, keyed=True) if still else node.phrases("needs_approval")
     about = {"outcome": "waiting", "run": run, "actions": result["actions"]}
-    streaming.close(visit, "")
+    streaming.close(node, "")
     # The id repeats with the question, so waking a run that still waits adds nothing to the chat.
     asked = [text, shown, *(entry.id for entry in ledger.entries.of_run(run, "consent"))]
     return AIMessage(text, id=f"signoff-{run}-{digest(asked)[:12]}", response_metadata=about)
 
 
-def ask(visit: Visit, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
+def ask(node: NodeRuntime, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
     """Returns why decisions were not taken, if any was not. A resume with no decisions only wakes the run.
 
     `shown` holds the id and the digest of each action on the card.
     """
-    services, run = visit.services, visit.run
+    services, run = node.services, node.run
     actions = [services.ledger.actions.get(action) for action, _ in shown]
     if any(action.run != run.id for action in actions):
         return []
     answer = interrupt(
         {
             "action_requests": [
-                {"name": action.call.tool, "args": action.call.args, "description": _description(visit, action)}
+                {"name": action.call.tool, "args": action.call.args, "description": _description(node, action)}
                 for action in actions
             ],
             "review_configs": [
-                {"action_name": action.call.tool, "allowed_decisions": _allowed(visit, action)} for action in actions
+                {"action_name": action.call.tool, "allowed_decisions": _allowed(node, action)} for action in actions
             ],
         }
     )
@@ -55,50 +55,50 @@ def ask(visit: Visit, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
     problems = []
     if isinstance(decisions, list) and len(decisions) == len(shown):
         for (action, question), decision in zip(shown, decisions, strict=True):
-            if problem := _decide(visit, action, question, decision if isinstance(decision, dict) else {}):
+            if problem := _decide(node, action, question, decision if isinstance(decision, dict) else {}):
                 problems.append(problem)
     elif decisions:
         problems.append(f"Nothing was decided: send one decision for each of the {len(shown)} actions shown.")
-    lifecycle.resume(services, run.id, visit.caller.name)
+    lifecycle.resume(services, run.id, node.caller.name)
     for problem in problems:
-        visit.say("ask", problem)
+        node.say("ask", problem)
     return [AIMessage(problem, id=f"signoff-{new_id()}") for problem in dict.fromkeys(problems)]
 
 
-def _may_approve(visit: Visit, action: Action) -> bool:
-    return not outranks(action.level, authority(visit.caller, visit.run.requester, action.owners) or "log")
+def _may_approve(node: NodeRuntime, action: Action) -> bool:
+    return not outranks(action.level, authority(node.caller, node.run.requester, action.owners) or "log")
 
 
-def _description(visit: Visit, action: Action) -> str:
-    text = describing.whole(action, visit.phrases) if action.kind == "call" else ""
+def _description(node: NodeRuntime, action: Action) -> str:
+    text = describing.whole(action, node.phrases) if action.kind == "call" else ""
     # The card stays in the thread, which its requester reads, even when an approver's resume has made it.
-    if not _may_approve(visit, action) or (visit.caller.keyed and action.level != "confirm"):
-        return paragraphs(text, visit.phrases("needs_approval"))
+    if not _may_approve(node, action) or (node.caller.keyed and action.level != "confirm"):
+        return paragraphs(text, node.phrases("needs_approval"))
     # The reason may quote a rule's condition, which is not a customer's business.
     return text if action.level == "confirm" else paragraphs(text, action.reason, action.evidence)
 
 
-def _allowed(visit: Visit, action: Action) -> list[str]:
-    return action.options if _may_approve(visit, action) else ["reject"]
+def _allowed(node: NodeRuntime, action: Action) -> list[str]:
+    return action.options if _may_approve(node, action) else ["reject"]
 
 
-def _decide(visit: Visit, action: str, question: str, decision: Json) -> str:
+def _decide(node: NodeRuntime, action: str, question: str, decision: Json) -> str:
     """Returns why it was not taken, if it was not."""
     kind = decision.get("type")
     edit: Any = decision.get("edited_action")
     args = edit.get("args") if kind == "edit" and isinstance(edit, dict) else None
     if kind not in ("approve", "reject") and not isinstance(args, dict):
         return "A decision's type is approve, reject, or edit with `edited_action.args`."
-    tool = visit.services.ledger.actions.get(action).call.tool
+    tool = node.services.ledger.actions.get(action).call.tool
     if args is not None and edit.get("name", tool) != tool:
         return f"An edit can change the arguments of {tool}, and not the tool."
     note = str(decision.get("message") or "")[:1000]
     try:
-        approvals.decide(visit.services, action, visit.caller, kind != "reject", shown=question, args=args, note=note)
+        approvals.decide(node.services, action, node.caller, kind != "reject", shown=question, args=args, note=note)
     except approvals.NotAllowed as error:
-        return visit.phrases("not_yours_to_decide") if visit.by_requester else str(error)
+        return node.phrases("not_yours_to_decide") if node.by_requester else str(error)
     except SignoffError as error:
         # Only where there are no keys is the requester the operator too.
-        why = "" if visit.caller.keyed and visit.by_requester else str(error)
-        return paragraphs(visit.phrases("unusable_edit"), why)
+        why = "" if node.caller.keyed and node.by_requester else str(error)
+        return paragraphs(node.phrases("unusable_edit"), why)
     return ""

@@ -12,7 +12,7 @@ from signoff.policies.routing.plans import SYNTHESIS
 from signoff.review import late, proposals
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import branches
 
 OTHERS = 6
@@ -25,25 +25,25 @@ _UNANSWERED: dict[str, HandoffStatus] = {
 }
 
 
-def review(visit: Visit) -> None:
-    ledger = visit.services.ledger
-    _hear_people(visit)
-    passed = ledger.handoffs.answers(visit.run.id, OTHERS)
+def review(node: NodeRuntime) -> None:
+    ledger = node.services.ledger
+    _hear_people(node)
+    passed = ledger.handoffs.answers(node.run.id, OTHERS)
     slow: list[Callable[[], None]] = []
-    for part in ledger.handoffs.parts(visit.run.id, "reported"):
+    for part in ledger.handoffs.parts(node.run.id, "reported"):
         report, worker = part.report or Report(status="failed", answer="The report is missing."), part.handoff.worker
         if report.status == "proposed":
-            slow.append(partial(proposals.review, visit, part, report))
+            slow.append(partial(proposals.review, node, part, report))
         elif report.status in _UNANSWERED:
-            _unanswered(visit, part, report)
+            _unanswered(node, part, report)
         elif part.handoff.branch_of:
-            slow.append(partial(_branch, visit, part, report))
+            slow.append(partial(_branch, node, part, report))
         else:
             others = tuple(other for other in passed if worker not in (other[0], SYNTHESIS))
-            if late.post(visit, part, report, others):
+            if late.post(node, part, report, others):
                 passed.append((worker, report.answer))
                 continue
-            answer = Answer(visit, part, report)
+            answer = Answer(node, part, report)
             answer.check(others)
             if report.status == "done" and not rules.strictest(answer.findings):
                 passed.append((worker, report.answer))
@@ -57,17 +57,17 @@ def review(visit: Visit) -> None:
     return None
 
 
-def review_branch(visit: Visit, handoff: str) -> None:
+def review_branch(node: NodeRuntime, handoff: str) -> None:
     """A branch's answer is reviewed as it comes in. After the round, there would be no slower branch left to stop."""
-    part = visit.services.ledger.handoffs.part(handoff)
-    reported = part.run == visit.run.id and part.handoff.branch_of and part.progress.status == "reported"
+    part = node.services.ledger.handoffs.part(handoff)
+    reported = part.run == node.run.id and part.handoff.branch_of and part.progress.status == "reported"
     if reported and part.report and part.report.status == "done":
-        _branch(visit, part, part.report)
-        branches.compare(visit)
+        _branch(node, part, part.report)
+        branches.compare(node)
 
 
-def _branch(visit: Visit, part: Part, report: Report) -> None:
-    services, answer = visit.services, Answer(visit, part, report)
+def _branch(node: NodeRuntime, part: Part, report: Report) -> None:
+    services, answer = node.services, Answer(node, part, report)
     step = services.ledger.handoffs.part(part.handoff.branch_of).handoff
     adopts = bool(step.fork and step.fork.adopts)
     # Unless it goes to a person, a conflict is a notice, which would quote to the requester an answer that may lose.
@@ -77,31 +77,31 @@ def _branch(visit: Visit, part: Part, report: Report) -> None:
     answer.check(tuple(other for other in passed if other[0] not in (step.worker, SYNTHESIS)))
     if adopts and report.status != "progress":
         # It may go out in the name of the step's worker, so the rules about that worker hold too.
-        named = Evidence(services, visit.run, part.handoff.model_copy(update={"worker": step.worker}))
+        named = Evidence(services, node.run, part.handoff.model_copy(update={"worker": step.worker}))
         found = rules.on_answer(answer.in_force.rules, named.about(answer.report))
         answer.findings += [finding for finding in found if finding not in answer.findings]
     answer.settle()
 
 
-def _unanswered(visit: Visit, part: Part, report: Report) -> None:
-    ledger, status = visit.services.ledger, _UNANSWERED[report.status]
-    if status == "stopped" and part.progress.tries and visit.services.team.escalate.caps:
+def _unanswered(node: NodeRuntime, part: Part, report: Report) -> None:
+    ledger, status = node.services.ledger, _UNANSWERED[report.status]
+    if status == "stopped" and part.progress.tries and node.services.team.escalate.caps:
         reports = [
             Report(**entry.body)
             for entry in ledger.entries.of_run(part.run, "report")
             if entry.handoff == part.handoff.id
         ]
         for draft in [earlier for earlier in reports if earlier.status in ("done", "needs_input")][-1:]:
-            return Answer(visit, part, draft).escalate(report.answer)
+            return Answer(node, part, draft).escalate(report.answer)
     ledger.handoffs.move(
         part.progress, status, reason="It is not this worker's job." if status == "declined" else report.answer
     )
-    return visit.say(part.handoff.worker, "paused" if status == "ready" else status)
+    return node.say(part.handoff.worker, "paused" if status == "ready" else status)
 
 
-def _hear_people(visit: Visit) -> None:
-    ledger = visit.services.ledger
-    for part in ledger.handoffs.parts(visit.run.id, "held"):
+def _hear_people(node: NodeRuntime) -> None:
+    ledger = node.services.ledger
+    for part in ledger.handoffs.parts(node.run.id, "held"):
         *_, asked = (action for action in ledger.actions.of_run(part.run) if action.handoff == part.handoff.id)
         if part.report and asked.status not in OPEN:
-            Answer(visit, part, part.report).decided(asked)
+            Answer(node, part, part.report).decided(asked)

@@ -15,7 +15,7 @@ from signoff.policies.routing import plans
 from signoff.review import late
 from signoff.routing import handouts, planner
 from signoff.runs import lifecycle, webhook
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import branches, memory
 
 Goto = Literal["act", "review", "summarizer", "reply"] | list[Send]
@@ -23,21 +23,21 @@ PERSON_PATIENCE = 30.0
 """Seconds for which a run queues for a write scope whose holder waits for a person."""
 
 
-def router(visit: Visit) -> Goto:
-    run, ledger, team = visit.run, visit.services.ledger, visit.services.team
+def router(node: NodeRuntime) -> Goto:
+    run, ledger, team = node.run, node.services.ledger, node.services.team
     if run.status == "waiting":
-        return _ask(visit)
+        return _ask(node)
     if run.status != "running":
         return "reply"
     if team.isolated:
         from signoff.review.isolation import isolated  # only such a team pays for the import
 
-        isolated.watch(visit)
+        isolated.watch(node)
     queued = False
     while True:
         handoffs = ledger.handoffs.progress(run.id)
         if branches.due(handoffs):
-            branches.compare(visit)
+            branches.compare(node)
             handoffs = ledger.handoffs.progress(run.id)
         actions = ledger.actions.of_run(run.id)
         holders = ledger.scopes.holders(run, handoffs)
@@ -54,57 +54,57 @@ def router(visit: Visit) -> Goto:
                         handoff, "failed", reason=f"The team no longer has the worker {handoff.worker}."
                     )
             case Dispatch() if flagged := [one for one in handoffs if one.status == "accepted" and one.reason]:
-                if routing := planner.remake(visit):
-                    _hand_out(visit, routing, handoffs)
+                if routing := planner.remake(node):
+                    _hand_out(node, routing, handoffs)
                 for handoff in flagged:
                     ledger.handoffs.move(handoff, "accepted")
             case Dispatch():
                 sent = {"run": run.id, "forked": any(one.status == "forked" for one in handoffs)}
                 return [Send(ready.worker, sent | {"handoff": ready.id}) for ready in step.handoffs]
             case Ask():
-                lifecycle.wait(visit.services, run, told=visit.by_requester)
-                webhook.waiting(visit.services, run)
-                return _ask(visit)
+                lifecycle.wait(node.services, run, told=node.by_requester)
+                webhook.waiting(node.services, run)
+                return _ask(node)
             case Stop():
                 raise Halted(step.reason)
             case Wait():
-                _wait(visit, handoffs)
+                _wait(node, handoffs)
             case Queue():
                 if not queued:
-                    visit.say(step.handoffs[0].worker, "waiting for another request that changes the same things")
+                    node.say(step.handoffs[0].worker, "waiting for another request that changes the same things")
                 queued = True
-                _queue(visit, step.handoffs, holders)
+                _queue(node, step.handoffs, holders)
             case Plan():
-                if not handoffs and _log_overflows(visit):
+                if not handoffs and _log_overflows(node):
                     return "summarizer"
-                if (routing := planner.plan(visit)) and _hand_out(visit, routing, handoffs):
+                if (routing := planner.plan(node)) and _hand_out(node, routing, handoffs):
                     continue
-                if not any(handoff.posted for handoff in handoffs) or _over_once_judged(visit):
+                if not any(handoff.posted for handoff in handoffs) or _over_once_judged(node):
                     return "reply"
             case _:
                 assert_never(step)
 
 
-def _ask(visit: Visit) -> list[Send]:
+def _ask(node: NodeRuntime) -> list[Send]:
     """The list travels with the checkpoint, so a decision lands on the action that its card showed."""
-    waiting = visit.services.ledger.actions.approvals(visit.run.id)
-    return [Send("ask", {"run": visit.run.id, "shown": [[item["id"], item["digest"]] for item in waiting]})]
+    waiting = node.services.ledger.actions.approvals(node.run.id)
+    return [Send("ask", {"run": node.run.id, "shown": [[item["id"], item["digest"]] for item in waiting]})]
 
 
-def _wait(visit: Visit, handoffs: Sequence[Progress]) -> None:
-    ledger = visit.services.ledger
+def _wait(node: NodeRuntime, handoffs: Sequence[Progress]) -> None:
+    ledger = node.services.ledger
     time.sleep(0.02)
-    late.give_up(visit, handoffs)
-    ledger.calls.check_live(visit.run.id)
+    late.give_up(node, handoffs)
+    ledger.calls.check_live(node.run.id)
     lifecycle.recover(ledger)
     for handoff in handoffs:
         if handoff.status == "working" and handoff.deadline < time.time():
             ledger.handoffs.move(handoff, "failed", reason=f"{handoff.worker} did not report in time.")
 
 
-def _queue(visit: Visit, handoffs: Sequence[Progress], holders: Mapping[str, Sequence[Holder]]) -> None:
+def _queue(node: NodeRuntime, handoffs: Sequence[Progress], holders: Mapping[str, Sequence[Holder]]) -> None:
     """Waits a moment, or ends the run if none of `handoffs` is worth waiting for any longer."""
-    run, ledger = visit.run, visit.services.ledger
+    run, ledger = node.run, node.services.ledger
     waited = ledger.scopes.waited(run.id)
 
     def given_up(handoff: Progress) -> str:
@@ -121,29 +121,29 @@ def _queue(visit: Visit, handoffs: Sequence[Progress], holders: Mapping[str, Seq
     if all(reasons):
         raise Halted(reasons[0])
     time.sleep(0.08)
-    _wait(visit, ())  # which also recovers a holder that has died
+    _wait(node, ())  # which also recovers a holder that has died
 
 
-def _over_once_judged(visit: Visit) -> bool:
+def _over_once_judged(node: NodeRuntime) -> bool:
     """A run ends only when what it has posted has its verdicts, so that a retraction is part of its reply."""
-    ledger = visit.services.ledger
-    while handoffs := [one for one in ledger.handoffs.progress(visit.run.id) if one.posted]:
-        _wait(visit, handoffs)
-    return next_step(ledger.handoffs.progress(visit.run.id), ledger.actions.of_run(visit.run.id)) == Plan()
+    ledger = node.services.ledger
+    while handoffs := [one for one in ledger.handoffs.progress(node.run.id) if one.posted]:
+        _wait(node, handoffs)
+    return next_step(ledger.handoffs.progress(node.run.id), ledger.actions.of_run(node.run.id)) == Plan()
 
 
-def _log_overflows(visit: Visit) -> bool:
-    services = visit.services
+def _log_overflows(node: NodeRuntime) -> bool:
+    services = node.services
     return (
         services.team.uses("summarizer")
-        and memory.log(services, visit.run).overflows(services.team.limits.log_tokens)
-        and not services.ledger.entries.of_run(visit.run.id, "summary")
+        and memory.log(services, node.run).overflows(services.team.limits.log_tokens)
+        and not services.ledger.entries.of_run(node.run.id, "summary")
     )
 
 
-def _hand_out(visit: Visit, routing: Routing, earlier: Sequence[Progress]) -> bool:
-    services, run = visit.services, visit.run
-    ledger, handoffs = services.ledger, handouts.build(visit, routing)
+def _hand_out(node: NodeRuntime, routing: Routing, earlier: Sequence[Progress]) -> bool:
+    services, run = node.services, node.run
+    ledger, handoffs = services.ledger, handouts.build(node, routing)
     begun = [handoff for handoff in earlier if handoff.status not in ("ready", "skipped", "spare", "forked")]
     hops = [one for one in handoffs if one.worker != plans.SYNTHESIS and not (one.fork and one.fork.adopts)]
     if hops and len(begun) + len(hops) > run.limits.hops:
@@ -153,9 +153,9 @@ def _hand_out(visit: Visit, routing: Routing, earlier: Sequence[Progress]) -> bo
             return True  # another process has planned meanwhile, and a second plan would do the work twice
         # A new plan replaces what is not settled, and so the branches that were to settle it.
         if [one for one in earlier if one.status == "forked" and ledger.handoffs.move(one, "skipped")]:
-            branches.compare(visit)
+            branches.compare(node)
         ledger.handoffs.hand_out(run.id, routing, handoffs)
-        branches.hold_back(visit, handoffs)
+        branches.hold_back(node, handoffs)
     workers = ", ".join(dict.fromkeys(step.worker for step in routing.steps))
-    visit.say("router", f"{f'to {workers}' if workers else 'no worker'} (tier {routing.tier})")
+    node.say("router", f"{f'to {workers}' if workers else 'no worker'} (tier {routing.tier})")
     return bool(handoffs)

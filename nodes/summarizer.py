@@ -1,9 +1,9 @@
 """Folds a thread's older turns into its running summary. The router comes here only when the log is over budget."""
 
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import memory
 
 
-def summarizer(visit: Visit) -> None:
-    visit.say("summarizer", "summarizing older turns")
-    memory.fold_log(visit.services, visit.run)
+def summarizer(node: NodeRuntime) -> None:
+    node.say("summarizer", "summarizing older turns")
+    memory.fold_log(node.services, node.run)

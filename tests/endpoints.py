@@ -1,4 +1,4 @@
-"""What scripted endpoints answer, and a door to call them through."""
+"""What scripted endpoints answer, and a gateway to call them through."""
 
 import json
 import random
@@ -53,17 +53,17 @@ def cut(*events):
 
 
 class Line:
-    """A door with one run. Its calls are made as the agent `writer`."""
+    """A gateway with one run. Its calls are made as the agent `writer`."""
 
     def __init__(self, url, **model):
         cheap = {"model": "mine", "base_url": url, "price": PRICE} | model
         team = Team(models={"cheap": cheap}, workers={"writer": {"does": "Writes"}})
         self.ledger = open_ledger()
         self.run = self.ledger.runs.start(new_id(), Caller(name="test"), "Hello", "", team.limits, "")
-        self.door = gateway.Door(team, self.ledger)
+        self.gateway = gateway.ModelGateway(team, self.ledger)
 
     def call(self, prompt=HELLO, on_text=None):
-        return self.door.call(gateway.Speaker(self.run, "writer"), "cheap", prompt, on_text)
+        return self.gateway.call(gateway.Speaker(self.run, "writer"), "cheap", prompt, on_text)
 
     @property
     def cost(self):

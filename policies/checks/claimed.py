@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from signoff.domain.contracts import ToolCall
 from signoff.policies.checks.case import Case
 from signoff.policies.checks.index import indexed
-from signoff.policies.language.action_claims import Deed, Kind, asserted, deeds, hedged, kinds
+from signoff.policies.language.action_claims import ActionClaim, Kind, action_claims, asserted, hedged, kinds
 from signoff.policies.language.figures import figures
 from signoff.policies.language.mentions import mentions, names
 from signoff.policies.language.text import clip
@@ -54,44 +54,46 @@ def unperformed(answer: str, case: Case) -> Iterator[str]:
     tried = [told for told in case.own if told.answers and case.acts(told.answers)]
     if tried and _DONE.fullmatch(answer) and not any(told.ran for told in tried):
         yield "You say that it is done, but the action did not run. Say what happened instead."
-    for deed in deeds(answer):
-        failed = [told.ran for told in tried if told.answers and _could(told.answers, told.text, deed, case)]
-        if not _is_claim(deed, case, refused=bool(failed) and not any(failed)):
+    for claim in action_claims(answer):
+        failed = [told.ran for told in tried if told.answers and _could(told.answers, told.text, claim, case)]
+        if not _is_claim(claim, case, refused=bool(failed) and not any(failed)):
             continue
-        done = [(call, text) for call, text in case.ran if case.acts(call) and _could(call, text, deed, case)]
+        done = [(call, text) for call, text in case.ran if case.acts(call) and _could(call, text, claim, case)]
         # What ran on an earlier turn does not stand for what has just been refused.
-        stale = failed and not any(failed) and not _EARLIER.search(deed.clause) and not any(figures(deed.clause))
-        if missing := "no such action has run" if stale or not done else _mismatch(deed, done):
+        stale = failed and not any(failed) and not _EARLIER.search(claim.clause) and not any(figures(claim.clause))
+        if missing := "no such action has run" if stale or not done else _mismatch(claim, done):
             yield (
-                f'You say "{clip(deed.sentence, 40)}", but {missing}. '
+                f'You say "{clip(claim.sentence, 40)}", but {missing}. '
                 "Call the tool for it if you have one and it was not refused; otherwise say only what has happened."
             )
 
 
-def _is_claim(deed: Deed, case: Case, refused: bool) -> bool:
+def _is_claim(claim: ActionClaim, case: Case, refused: bool) -> bool:
     """False for the words of a text that was asked for, for general prose, and for a status that a source reports."""
-    if refused and not _EARLIER.search(deed.clause) and (deed.voice == "own" or not _reported(deed, case)):
+    if refused and not _EARLIER.search(claim.clause) and (claim.voice == "own" or not _reported(claim, case)):
         return True
     asked = f"{case.task.goal}. {case.request}".lower()
-    ordered = deed.kind in kinds(" ".join(_ORDERED.findall(asked)))
+    ordered = claim.kind in kinds(" ".join(_ORDERED.findall(asked)))
     if _COMPOSING.search(asked) and not ordered:
         return False
-    if deed.voice == "own":
+    if claim.voice == "own":
         return True
-    if deed.voice == "passive" and _HISTORY.search(deed.clause):
-        return ordered and not _reported(deed, case)
-    able = any(deed.kind in kinds(tool) for tool, effect in case.effects.items() if effect != "read")
-    at_hand = deed.voice == "passive" and (_PERSONAL.search(deed.clause) or mentions(deed.clause))
-    return bool(ordered or able or at_hand) and not _reported(deed, case)
+    if claim.voice == "passive" and _HISTORY.search(claim.clause):
+        return ordered and not _reported(claim, case)
+    able = any(claim.kind in kinds(tool) for tool, effect in case.effects.items() if effect != "read")
+    at_hand = claim.voice == "passive" and (_PERSONAL.search(claim.clause) or mentions(claim.clause))
+    return bool(ordered or able or at_hand) and not _reported(claim, case)
 
 
-def _reported(deed: Deed, case: Case) -> bool:
-    named = [mention.value for mention in mentions(deed.clause)]
-    word = "refunded" if deed.kind == "refund" else deed.verb.replace("cancell", "cancel").replace("cancel", "cancell?")
-    status = re.compile(rf"(?<![a-z])(?:{word}|{deed.verb})")
+def _reported(claim: ActionClaim, case: Case) -> bool:
+    named = [mention.value for mention in mentions(claim.clause)]
+    word = (
+        "refunded" if claim.kind == "refund" else claim.verb.replace("cancell", "cancel").replace("cancel", "cancell?")
+    )
+    status = re.compile(rf"(?<![a-z])(?:{word}|{claim.verb})")
     event = re.compile(rf"\b(?:was|were|been|got|i|i've|have|you)(?: \w+)? {status.pattern}")
     # A record has its own words for a status, so any will do for one that the answer dates.
-    dated = named and _HISTORY.search(deed.clause) and any(figure.kind == "date" for figure in figures(deed.clause))
+    dated = named and _HISTORY.search(claim.clause) and any(figure.kind == "date" for figure in figures(claim.clause))
     looked_up = [(f"{call} {text}", True) for call, text in case.ran if not case.acts(call) and indexed(text).is_data]
     told = [
         (source.text, source.kind != "user" and (bool(named) or indexed(source.text).is_data))
@@ -101,32 +103,32 @@ def _reported(deed: Deed, case: Case) -> bool:
     for text, is_record in (*looked_up, *told):
         low = text.lower()
         says = (dated or status.search(low)) if is_record else event.search(low)
-        if (says and all(names(low, value) for value in named)) or deed.clause.strip(".! ") in low:
+        if (says and all(names(low, value) for value in named)) or claim.clause.strip(".! ") in low:
             return True
     return False
 
 
-def _could(call: ToolCall, result: str, deed: Deed, case: Case) -> bool:
+def _could(call: ToolCall, result: str, claim: ActionClaim, case: Case) -> bool:
     """A tool whose name says nothing of what it does could have done whatever no other tool is named for."""
     if call.tool not in case.declared and _LOOKS.match(call.tool):
         return False
     does = kinds(call.tool)
-    named = any(deed.kind in kinds(tool) for tool, effect in case.effects.items() if effect != "read")
-    if not (does or named) or deed.kind == "any" or does & _DONE_BY[deed.kind]:
+    named = any(claim.kind in kinds(tool) for tool, effect in case.effects.items() if effect != "read")
+    if not (does or named) or claim.kind == "any" or does & _DONE_BY[claim.kind]:
         return True
-    paid = deed.kind in ("refund", "pay", "change") and any(map(_AMOUNT.search, call.args))
-    return paid or deed.verb in result.lower() or deed.kind in kinds(result[:2000])
+    paid = claim.kind in ("refund", "pay", "change") and any(map(_AMOUNT.search, call.args))
+    return paid or claim.verb in result.lower() or claim.kind in kinds(result[:2000])
 
 
-def _mismatch(deed: Deed, done: Sequence[tuple[ToolCall, str]]) -> str:
+def _mismatch(claim: ActionClaim, done: Sequence[tuple[ToolCall, str]]) -> str:
     record = " ".join(f"{call} {text}" for call, text in done)
-    for label, value in mentions(deed.sentence):
+    for label, value in mentions(claim.sentence):
         keyed = all(any(label in name.lower() for name in call.args) for call, _ in done)
-        if keyed and names(deed.clause, value) and not names(record, value):
+        if keyed and names(claim.clause, value) and not names(record, value):
             return f"no such action has run for {label} {value}"
     paid = [str(value) for call, _ in done for name, value in call.args.items() if _AMOUNT.search(name)]
-    sums = [figure for figure in figures(deed.clause) if figure.numbers and figure.numbers[0].unit == "money"]
-    if deed.kind not in ("refund", "pay") or not sums or len(paid) < len(done):
+    sums = [figure for figure in figures(claim.clause) if figure.numbers and figure.numbers[0].unit == "money"]
+    if claim.kind not in ("refund", "pay") or not sums or len(paid) < len(done):
         return ""
     values = [figure.numbers[0].value for figure in figures(" ".join(paid)) if figure.kind == "number"]
     values += [sum(values[start:]) for start in range(len(values))]

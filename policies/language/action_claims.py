@@ -57,7 +57,7 @@ _QUOTED = re.compile(r'```.*?(?:```|\Z)|"[^"\n]{1,600}"|“[^”]{1,600}”|^>[^
 _LONGEST = 600
 
 
-class Deed(NamedTuple):
+class ActionClaim(NamedTuple):
     sentence: str
     clause: str
     """In lower case."""
@@ -82,7 +82,7 @@ def hedged(lead: str) -> bool:
     return bool(_UNASSERTED.search(lead))
 
 
-def deeds(answer: str) -> Iterator[Deed]:
+def action_claims(answer: str) -> Iterator[ActionClaim]:
     if _VERBS.keys().isdisjoint(_PAST.findall(answer.lower())):
         return
     for sentence in asserted(answer):
@@ -93,7 +93,9 @@ def deeds(answer: str) -> Iterator[Deed]:
             for match in _PAST.finditer(clause):
                 verb, before, after = match[0], clause[: match.start()], clause[match.end() :]
                 if verb in _VERBS and (voice := _voice(verb, before, after, whole=low.endswith(clause))):
-                    yield Deed(sentence, clause, verb, _kind(verb, before if voice == "passive" else clause), voice)
+                    yield ActionClaim(
+                        sentence, clause, verb, _kind(verb, before if voice == "passive" else clause), voice
+                    )
 
 
 def _voice(verb: str, before: str, after: str, whole: bool) -> Voice | None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from signoff.domain.contracts import LADDER, Effect, Finding, Json, Level, Message, ToolCall, Verdict, digest
+from signoff.domain.contracts import LEVELS, Effect, Finding, Json, Level, Message, ToolCall, Verdict, digest
 from signoff.policies.review import cel
 from signoff.team.schema import Rule, Team, Threshold
 
@@ -85,12 +85,12 @@ def stricter(verdict: Verdict, findings: Sequence[Finding], by: str = "") -> Ver
 
 
 def outranks(level: Level, other: Level) -> bool:
-    return LADDER.index(level) > LADDER.index(other)
+    return LEVELS.index(level) > LEVELS.index(other)
 
 
 def strictest(findings: Iterable[Finding]) -> Level | None:
     """The level that decides. `log` and `alert` decide nothing."""
-    return max((found.level for found in findings if outranks(found.level, "alert")), key=LADDER.index, default=None)
+    return max((found.level for found in findings if outranks(found.level, "alert")), key=LEVELS.index, default=None)
 
 
 def version(rules: Sequence[Rule]) -> str:

@@ -55,17 +55,17 @@ def without_findings(word):
 
 
 def retrying(real):
-    def run(visit, action):
+    def run(node, action):
         for _ in range(2):
-            real(visit, action)
+            real(node, action)
 
     return run
 
 
 def todays_checks(real):
-    def begin(self, visit, part, report):
-        real(self, visit, part, report)
-        team = visit.services.team
+    def begin(self, node, part, report):
+        real(self, node, part, report)
+        team = node.services.team
         if worker := team.workers.get(part.handoff.worker):
             part.handoff.checks.__dict__["answer"] = probes.freeze(worker.checks, team.path.parent)
             part.handoff.__dict__["checks_digest"] = part.handoff.checks.digest

@@ -1,4 +1,4 @@
-"""The door for model calls, against a scripted endpoint: dialects, prices and failures."""
+"""The gateway for model calls, against a scripted endpoint: dialects, prices and failures."""
 
 import json
 import socket

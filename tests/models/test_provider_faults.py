@@ -22,7 +22,7 @@ from signoff.testing import Response, Script, call
 
 @pytest.fixture
 def slept(monkeypatch):
-    """The door's waits, on a clock that only they move."""
+    """The gateway's waits, on a clock that only they move."""
     waits = []
     monkeypatch.setattr(gateway, "time", SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits) * 1.000001))
     return waits

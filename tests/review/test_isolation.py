@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 from signoff.cli import app
 from signoff.domain.contracts import digest
 from signoff.domain.errors import TeamError
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.review.isolation import signatures, watchdog
 from signoff.review.isolation.process import Keys, Reviewer, own_copy
 from signoff.review.isolation.wire import Binding, Dossier, Signed
@@ -191,7 +191,9 @@ def test_the_signature_is_in_the_ledger_and_names_the_run_the_handoff_and_the_ca
     assert signatures.verify(rig.keys.public, json.dumps(kept[0]), about, said["number"]).kind == "verdict"
     assert (about.run, about.handoff) == (result["run"], rig.entries(result, "handoff")[0]["id"])
     assert about.subject == digest(rig.entries(result, "action")[0]["call"])
-    assert "The isolated reviewer signed its findings" in [one.title for one in story(script._ledger, result["run"])]
+    assert "The isolated reviewer signed its findings" in [
+        one.title for one in audit_trail(script._ledger, result["run"])
+    ]
     assert rig.token not in json.dumps(rig.entries(result, None))
 
 

@@ -8,7 +8,7 @@ from signoff.evaluation.trials import grading
 from signoff.evaluation.trials.spec import Task
 from signoff.graphs import api
 from signoff.ledger import open_ledger
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.runs import lifecycle
 from signoff.runs.services import Services
 from signoff.testing import Script, call, plan
@@ -155,7 +155,7 @@ def test_an_answer_whose_process_died_before_the_verdict_is_taken_back(shop, mod
 def test_the_audit_says_that_a_shadow_verdict_was_not_enforced(shop):
     with Script(first="Monday.", reviewer=FAIL) as script:
         result, _ = run(shop, script, "shadow", worker="first")
-    [title] = [event.title for event in story(open_ledger(), result["run"]) if event.kind == "verdict"]
+    [title] = [event.title for event in audit_trail(open_ledger(), result["run"]) if event.kind == "verdict"]
     assert title.startswith("Shadow verdict, not enforced")
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.policies.language.text import tokens
 from signoff.policies.review import opinions
 from signoff.testing import Response, Script, call
@@ -35,7 +35,9 @@ def test_the_worker_answers_from_its_transcript_with_no_tools_and_on_its_own_acc
     with Script(clerk=[call("lookup", order="1042"), DRAFT, WHY], reviewer=[ASKS, says("pass", "sound")]) as script:
         result = script.run("What did order 1042 cost?", team_of(shop))
         told = [
-            (event.title, event.details) for event in story(script._ledger, result["run"]) if event.kind == "question"
+            (event.title, event.details)
+            for event in audit_trail(script._ledger, result["run"])
+            if event.kind == "question"
         ]
     asked = sent(script, "clerk")[-1]
     assert (result["answer"], "tools" in asked.body) == (DRAFT, False)

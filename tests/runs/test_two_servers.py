@@ -16,7 +16,7 @@ from signoff.graphs import api
 from signoff.nodes import router
 from signoff.routing import classifier, handouts, planner
 from signoff.routing.classifier import store
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.runs.services import Services
 from signoff.team import loader
 from signoff.testing import Script, call
@@ -56,7 +56,7 @@ def begin(server, worker, caller=ANN, team=""):
     services, ledger = server.services, server.services.ledger
     run = ledger.runs.start(new_id(), caller, "Go", team or str(services.team.path), services.team.limits, "")
     routing = Routing(tier=0, why="test", steps=(Step(worker=worker, goal="Go"),))
-    ledger.handoffs.hand_out(run.id, routing, handouts.build(Visit(services, run, caller, print), routing))
+    ledger.handoffs.hand_out(run.id, routing, handouts.build(NodeRuntime(services, run, caller, print), routing))
     return run if ledger.scopes.begin(run, ledger.handoffs.progress(run.id)[0], 2e10) else None
 
 
@@ -141,14 +141,14 @@ def test_a_run_that_two_processes_plan_at_once_is_handed_out_once(servers, monke
     (one, other), plan = servers(), planner.plan
     run = one.services.ledger.runs.start("t", ANN, "Go", "team", one.services.team.limits, "notes")
 
-    def overtaken(visit):
-        routing = plan(visit)
+    def overtaken(node):
+        routing = plan(node)
         monkeypatch.setattr(router, "planner", planner)
-        router.router(Visit(other.services, run, ANN, print))
+        router.router(NodeRuntime(other.services, run, ANN, print))
         return routing
 
     monkeypatch.setattr(router, "planner", SimpleNamespace(plan=overtaken))
-    router.router(Visit(one.services, run, ANN, print))
+    router.router(NodeRuntime(one.services, run, ANN, print))
     assert len(one.services.ledger.handoffs.progress(run.id)) == 1
 
 

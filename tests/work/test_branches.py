@@ -11,7 +11,7 @@ from signoff.domain.errors import TeamError
 from signoff.domain.records import Caller
 from signoff.graphs import api
 from signoff.ledger import open_ledger
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.policies.review import agreement
 from signoff.runs import interventions
 from signoff.runs.services import Services
@@ -48,7 +48,7 @@ def asked(script, agent):
 
 
 def choices(result):
-    return [event for event in story(open_ledger(), result["run"]) if event.kind == "choice"]
+    return [event for event in audit_trail(open_ledger(), result["run"]) if event.kind == "choice"]
 
 
 def once(status, reply):
@@ -116,7 +116,7 @@ def test_a_stopped_branch_makes_no_further_call(shop, late):
         result = run(team(shop, script, b=slow, branches={"agree": 1}))
     assert (result["outcome"], result["answer"]) == ("done", RIGHT)
     assert sorted(request.agent for request in script.requests) == ["a", "b"]
-    assert not [event for event in story(open_ledger(), result["run"]) if event.title.startswith("Called")]
+    assert not [event for event in audit_trail(open_ledger(), result["run"]) if event.title.startswith("Called")]
 
 
 def tied(shop, script, **sections):

@@ -30,7 +30,7 @@ def audit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List recent runs, tell one run's story, or verify the ledger."""
+    """List recent runs, show one run's audit trail, or verify the ledger."""
     from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
@@ -38,7 +38,7 @@ def audit(
     if head is not None and not re.fullmatch(r"[0-9a-f]{64}", head):
         raise typer.BadParameter("give the 64 characters that `signoff audit --verify` printed.", param_hint="--head")
     if full and (verify or not run):
-        raise typer.BadParameter("it goes with a run's story: `signoff audit RUN --full`.", param_hint="--full")
+        raise typer.BadParameter("it goes with a run's audit trail: `signoff audit RUN --full`.", param_hint="--full")
     if last and (verify or run):
         raise typer.BadParameter("it goes with the list: `signoff audit --last N`.", param_hint="--last")
     with opened(as_json) as screen:
@@ -73,15 +73,15 @@ def _list(screen: "Screen", ledger: "Ledger", most: int) -> None:
             for run in runs
         ]
         screen.table(("run", "started", "outcome", "asked by", "request", "cost"), rows, [""] * 6, words=5)
-        screen.note("`signoff audit RUN` tells a run's story.")
+        screen.note("`signoff audit RUN` shows a run's audit trail.")
 
 
 def _story(screen: "Screen", ledger: "Ledger", name: str, full: bool) -> None:
     from signoff.cli import results
-    from signoff.observe.audit_trail import story
+    from signoff.observe.audit_trail import audit_trail
 
     run = ledger.runs.get(name)
-    events, costs = story(ledger, run.id, full=full), ledger.calls.costs(run=run.id)
+    events, costs = audit_trail(ledger, run.id, full=full), ledger.calls.costs(run=run.id)
     if screen.as_json:
         about = {"run": run.id, "thread": run.thread_name, "status": run.status}
         screen.json(about | {"events": [asdict(event) for event in events], "costs": costs})

@@ -83,5 +83,5 @@ def _summary(screen: "Screen", judged: "list[list[Placed]]", names: list[str]) -
     else:
         screen.say(f"No findings in {len(judged)} conversation{'s' * (len(judged) != 1)}.")
     # A misspelt tool cannot be told from one that the file does not list, but its rule never matches.
-    if idle := [name for name in dict.fromkeys(names) if all(name != rule for rule, _ in times)]:
-        screen.say(f"\nNever matched: {', '.join(idle)}.")
+    if unused := [name for name in dict.fromkeys(names) if all(name != rule for rule, _ in times)]:
+        screen.say(f"\nNever matched: {', '.join(unused)}.")

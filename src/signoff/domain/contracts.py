@@ -14,7 +14,7 @@ Rank = Literal["primary", "secondary"]
 Mode = Literal["sync", "async", "shadow"]
 Outcome = Literal["done", "waiting", "refused", "stopped", "failed"]
 Level = Literal["log", "alert", "allow", "confirm", "pause", "deny", "terminate", "rollback"]
-LADDER: tuple[Level, ...] = get_args(Level)
+LEVELS: tuple[Level, ...] = get_args(Level)
 TOOL_SCOPE = "tool:"
 """Starts a write scope that stands for whatever one tool writes."""
 

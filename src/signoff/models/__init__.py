@@ -1,1 +1,1 @@
-"""Model calls. `door` is the only place that makes one."""
+"""Model calls. `gateway` is the only place that makes one."""

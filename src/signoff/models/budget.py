@@ -39,7 +39,7 @@ Settle = Callable[[Usage, Any, str], None]
 
 
 class Books(Protocol):
-    """Where the door accounts for its calls: the ledger or, from an isolated reviewer, the graph that holds it."""
+    """Where the gateway accounts for its calls: the ledger or, from an isolated reviewer, the graph that holds it."""
 
     def charge(self, speaker: Speaker, model: Model, request: Json) -> AbstractContextManager[tuple[Usage, Settle]]:
         """Reserves a call's worst case, or raises Halted."""

@@ -21,7 +21,7 @@ from signoff.models.budget import Books, LedgerBooks, Speaker, priced
 from signoff.models.dialects import Completion, Feature, Prompt, Unusable
 from signoff.team.schema import Limits, Model, Team
 
-__all__ = ["Door", "Speaker"]
+__all__ = ["ModelGateway", "Speaker"]
 
 BACKOFF = 0.25
 """Seconds, doubled before each retry."""
@@ -33,7 +33,7 @@ WASTE = 0.25
 """The share of a run's limit that a call's failed attempts may take before a fallback is preferred to a retry."""
 
 
-class Door:
+class ModelGateway:
     def __init__(self, team: Team, books: Ledger | Books) -> None:
         self._team = team
         self._books = LedgerBooks(books) if isinstance(books, Ledger) else books

@@ -1,4 +1,4 @@
-"""The door for calls that a user's own agent makes: each is recorded, limited and paid for before it is sent."""
+"""The gateway for calls that a user's own agent makes: each is recorded, limited and paid for before it is sent."""
 
 from typing import Any
 from uuid import UUID

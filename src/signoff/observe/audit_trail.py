@@ -54,12 +54,12 @@ class _Told(NamedTuple):
     details: Json
     tone: Tone = "plain"
     transcript: bool = False
-    """Left out of the short story."""
+    """Left out of the short trail."""
     more: Json | None = None
-    """Details for the full story only."""
+    """Details for the full trail only."""
 
 
-def story(ledger: Ledger, run: str, *, full: bool = False) -> list[Event]:
+def audit_trail(ledger: Ledger, run: str, *, full: bool = False) -> list[Event]:
     """With `full`, transcripts are included and nothing is shortened."""
 
     def shown(value: Any) -> str:

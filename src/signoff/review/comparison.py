@@ -13,7 +13,7 @@ from signoff.policies.language.text import clip
 from signoff.policies.review import agreement
 from signoff.policies.review.agreement import Candidate
 from signoff.prompts import render
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.team.schema import Review
 
 _turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -33,15 +33,15 @@ def turn(run: str) -> threading.Lock:
         return _turns.setdefault(run, threading.Lock())
 
 
-def rulings(visit: Visit, step: Handoff) -> agreement.Rulings:
+def rulings(node: NodeRuntime, step: Handoff) -> agreement.Rulings:
     """If two processes asked, the first ruling stands."""
-    entries = reversed(visit.services.ledger.entries.of_run(visit.run.id, "review"))
+    entries = reversed(node.services.ledger.entries.of_run(node.run.id, "review"))
     return {one.body["pair"]: one.body["same"] for one in entries if one.handoff == step.id and "pair" in one.body}
 
 
-def ask(visit: Visit, comparison: Comparison) -> None:
+def ask(node: NodeRuntime, comparison: Comparison) -> None:
     """Not inside a transaction. A failure is recorded too, so that the step goes on without a ruling."""
-    services, run, step, pair = visit.services, visit.run, comparison.step, comparison.pair
+    services, run, step, pair = node.services, node.run, comparison.step, comparison.pair
     quoted = {
         "request": clip(run.request, 400),
         "task": "" if step.goal == run.request else clip(step.goal, 200),
@@ -52,11 +52,11 @@ def ask(visit: Visit, comparison: Comparison) -> None:
         Message(role="user", text=json.dumps(quoted, ensure_ascii=False)),
     ]
     body: Json = {"pair": agreement.key(*pair), "prompt": "\n\n".join(told.text for told in messages), "reply": ""}
-    visit.say("reviewer", f"comparing {pair[0].worker} and {pair[1].worker}")
+    node.say("reviewer", f"comparing {pair[0].worker} and {pair[1].worker}")
     try:
         # On the run's account: the ledger refuses calls for a step while it is `forked`.
         speaker, prompt = Speaker(run, "reviewer"), Prompt(messages, schema=agreement.SCHEMA)
-        body["reply"] = services.door.call(speaker, comparison.role, prompt, judging=pair[0].report.model).text
+        body["reply"] = services.gateway.call(speaker, comparison.role, prompt, judging=pair[0].report.model).text
     except (ModelError, Halted) as error:
         body["error"] = str(error)
     body["same"] = agreement.read(body["reply"], Review(**step.checks.review).confidence)

@@ -13,18 +13,18 @@ from signoff.prompts import render
 from signoff.review import probes, reader, reviewer
 from signoff.review.evidence import Evidence
 from signoff.runs import approvals, interventions
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 
 class Answer:
-    def __init__(self, visit: Visit, part: Part, report: Report) -> None:
-        self._visit, self._services, self._team = visit, visit.services, visit.services.team
+    def __init__(self, node: NodeRuntime, part: Part, report: Report) -> None:
+        self._node, self._services, self._team = node, node.services, node.services.team
         self._part, self._handoff, self.report = part, part.handoff, report
-        self._evidence = Evidence(visit.services, visit.run, part.handoff)
+        self._evidence = Evidence(node.services, node.run, part.handoff)
         self._progress = report.status == "progress"
         self._others: tuple[tuple[str, str], ...] = ()
         self.findings: list[Finding] = []
-        self.in_force = visit.services.in_force()
+        self.in_force = node.services.in_force()
 
     def check(self, others: tuple[tuple[str, str], ...]) -> None:
         """The contract, the built-in checks and the rules. `others` are the answers that it must not contradict."""
@@ -51,14 +51,12 @@ class Answer:
             if self._team.isolated and answers.releasable(self.findings):
                 from signoff.review.isolation import isolated  # only such a team pays for the import
 
-                ruling = isolated.ruling(self._visit, self._handoff, report, opinion=still_open, others=self._others)
+                ruling = isolated.ruling(self._node, self._handoff, report, opinion=still_open, others=self._others)
                 by, signed = ruling.by, ruling.findings
             elif still_open and self._wants_opinion():
                 subject = reviewer.PROGRESS if self._progress else reviewer.ANSWER
                 by, case = "reviewer", self._evidence.case()
-                self.findings += reviewer.opinion(
-                    self._visit, self._handoff, case, subject, report.answer, report.model
-                )
+                self.findings += reviewer.opinion(self._node, self._handoff, case, subject, report.answer, report.model)
         except Exception as error:
             self.findings.append(_broken(error))
         if self._team.isolated:
@@ -80,7 +78,7 @@ class Answer:
 
     def escalate(self, why: str) -> None:
         """The budget has run out, and the team wants a person to see the last draft."""
-        entries = self._services.ledger.entries.of_run(self._visit.run.id, "verdict")
+        entries = self._services.ledger.entries.of_run(self._node.run.id, "verdict")
         given = [Verdict(**entry.body) for entry in entries if entry.handoff == self._handoff.id]
         sent_back = next((verdict.findings for verdict in reversed(given) if verdict.decision == "revise"), ())
         findings = (*self.contract(), *sent_back, Finding(rule="caps", level="pause", message=why))
@@ -118,7 +116,7 @@ class Answer:
 
     def _read(self) -> None:
         """Has the reader say which effects the draft claims: its worker's, or those of the work that it rests on."""
-        services, run, handoff = self._services, self._visit.run, self._handoff
+        services, run, handoff = self._services, self._node.run, self._handoff
         if not (self._team.uses("reader") and self._team.uses("review")):
             return
         own = services.tools(handoff.worker)
@@ -137,10 +135,10 @@ class Answer:
     def _wants_opinion(self) -> bool:
         if self._progress and self._team.uses("reviewer") and opinions.role(self._team, self.report.model):
             return True
-        return reviewer.wanted(self._visit, self._handoff)
+        return reviewer.wanted(self._node, self._handoff)
 
     def _apply(self, verdict: Verdict) -> None:
-        ledger, run, handoff = self._services.ledger, self._visit.run.id, self._handoff
+        ledger, run, handoff = self._services.ledger, self._node.run.id, self._handoff
         verdict = verdict.model_copy(update={"policy": self.in_force.version})
         failed = answers.failed(verdict)
         status, reason, told = self._consequence(verdict, failed)
@@ -156,7 +154,7 @@ class Answer:
                 ledger.actions.add(self._question(verdict, failed))
             interventions.enforce(ledger, run, handoff.worker, verdict)
         said = ("goes on" if not failed else "redirected") if status == "ready" else status
-        self._visit.say("review", f"{handoff.worker}: {said}", failed)
+        self._node.say("review", f"{handoff.worker}: {said}", failed)
 
     def _consequence(self, verdict: Verdict, failed: str) -> tuple[HandoffStatus, str, list[Message]]:
         report, worker = self.report, self._handoff.worker
@@ -179,7 +177,7 @@ class Answer:
         lines += [f"{finding.rule}: {finding.message}" for finding in verdict.findings]
         tool = "let_worker_go_on" if self._progress else "release_answer"
         asked = approvals.request(self._services, verdict) | {"reason": f"review leaves it to a person ({failed})"}
-        return approvals.held_answer(self._visit.run.id, self._handoff, tool, {}, lines, asked)
+        return approvals.held_answer(self._node.run.id, self._handoff, tool, {}, lines, asked)
 
 
 def _broken(error: Exception) -> Finding:

@@ -14,22 +14,22 @@ from signoff.policies.review import answers
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
 from signoff.runs import interventions
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 log = logging.getLogger(__name__)
 _NO_VERDICT = Verdict(decision="deny", findings=(Finding(rule="late", level="deny", message="No verdict came."),))
 
 
-def post(visit: Visit, part: Part, report: Report, others: tuple[tuple[str, str], ...]) -> bool:
+def post(node: NodeRuntime, part: Part, report: Report, others: tuple[tuple[str, str], ...]) -> bool:
     """False if this report has to be reviewed first, as one that breaks its contract has."""
-    ledger, handoff = visit.services.ledger, part.handoff
-    if report.status != "done" or (mode := answers.mode(visit.services.team, handoff)) == "sync":
+    ledger, handoff = node.services.ledger, part.handoff
+    if report.status != "done" or (mode := answers.mode(node.services.team, handoff)) == "sync":
         return False
     if mode == "async" and answers.flags(report):  # the router has to reconsider the plan before the next step
         return False
-    answer = Answer(visit, part, report)
+    answer = Answer(node, part, report)
     try:
-        if answer.contract() or unattended(visit):
+        if answer.contract() or unattended(node):
             return False
     except Exception:  # the team's own `output` model raised, which review reports as a failed check
         return False
@@ -41,43 +41,43 @@ def post(visit: Visit, part: Part, report: Report, others: tuple[tuple[str, str]
         ledger.entries.add(
             part.run, "message", handoff.worker, Message(role="assistant", text=report.answer), handoff.id
         )
-    visit.say("review", f"{handoff.worker}: posted")
+    node.say("review", f"{handoff.worker}: posted")
     posted = part._replace(progress=part.progress._replace(status="accepted", deadline=due))
-    job = (_review, visit, posted, answer, others)
+    job = (_review, node, posted, answer, others)
     threading.Thread(target=contextvars.copy_context().run, args=job, name="signoff-review", daemon=True).start()
     return True
 
 
-def unattended(visit: Visit) -> bool:
+def unattended(node: NodeRuntime) -> bool:
     """An isolated reviewer does not answer, so nothing may go out ahead of its verdict."""
-    if not (settings := visit.services.team.isolated):
+    if not (settings := node.services.team.isolated):
         return False
     from signoff.review.isolation import watchdog  # only such a team pays for the import
 
     return not watchdog.of(settings).alive()
 
 
-def give_up(visit: Visit, handoffs: Sequence[Progress]) -> None:
+def give_up(node: NodeRuntime, handoffs: Sequence[Progress]) -> None:
     for late in (handoff for handoff in handoffs if handoff.posted and handoff.deadline < time.time()):
-        _conclude(visit, visit.services.ledger.handoffs.part(late.id)._replace(progress=late), _NO_VERDICT, None)
+        _conclude(node, node.services.ledger.handoffs.part(late.id)._replace(progress=late), _NO_VERDICT, None)
 
 
-def _review(visit: Visit, part: Part, answer: Answer, others: tuple[tuple[str, str], ...]) -> None:
+def _review(node: NodeRuntime, part: Part, answer: Answer, others: tuple[tuple[str, str], ...]) -> None:
     try:
         answer.check(others)
-        _conclude(visit, part, answer.judge().model_copy(update={"policy": answer.in_force.version}), answer.report)
+        _conclude(node, part, answer.judge().model_copy(update={"policy": answer.in_force.version}), answer.report)
     except Exception:
         log.debug("A late review failed", exc_info=True)
         with suppress(Exception):  # failing this too, the router gives up at the deadline
-            _conclude(visit, part, _NO_VERDICT, None)
+            _conclude(node, part, _NO_VERDICT, None)
 
 
-def _conclude(visit: Visit, part: Part, verdict: Verdict, report: Report | None) -> None:
+def _conclude(node: NodeRuntime, part: Part, verdict: Verdict, report: Report | None) -> None:
     """What is out cannot be tried again or held for a person, so all but a pass takes it back."""
-    ledger, run, handoff = visit.services.ledger, part.run, part.handoff
-    shadow = answers.mode(visit.services.team, handoff) == "shadow"
+    ledger, run, handoff = node.services.ledger, part.run, part.handoff
+    shadow = answers.mode(node.services.team, handoff) == "shadow"
     decision = "deny" if verdict.decision in ("revise", "pause") and not shadow else verdict.decision
-    policy = verdict.policy or visit.services.policy
+    policy = verdict.policy or node.services.policy
     verdict = verdict.model_copy(update={"decision": decision, "shadow": shadow, "policy": policy})
     stands, failed = shadow or decision == "allow", answers.failed(verdict)
     flags = answers.flags(report) if report else ""
@@ -88,8 +88,8 @@ def _conclude(visit: Visit, part: Part, verdict: Verdict, report: Report | None)
             return
         if report:
             ledger.handoffs.amend(run, handoff, report)
-        Evidence(visit.services, visit.run, handoff).record(verdict)
+        Evidence(node.services, node.run, handoff).record(verdict)
         if not stands:
             interventions.retract(ledger, run, handoff.id, reason)
             interventions.enforce(ledger, run, handoff.worker, verdict)
-    visit.say("review", f"{handoff.worker}: {'accepted' if stands else 'retracted'}", "" if stands else failed)
+    node.say("review", f"{handoff.worker}: {'accepted' if stands else 'retracted'}", "" if stands else failed)

@@ -9,15 +9,15 @@ from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
 from signoff.runs import approvals, interventions
 from signoff.runs.effects import worded
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 
-def review(visit: Visit, part: Part, report: Report) -> None:
-    services, run, worker = visit.services, visit.run, part.handoff.worker
+def review(node: NodeRuntime, part: Part, report: Report) -> None:
+    services, run, worker = node.services, node.run, part.handoff.worker
     ledger, effects, evidence = services.ledger, services.effects(worker), Evidence(services, run, part.handoff)
-    examined = [_examine(visit, part, report, evidence, call) for call in report.actions]
-    words, tools = _words(visit, part, report, evidence), services.tools(worker)
-    wordings = [worded(tools[call.tool], call, run.context, visit.phrases) for call in report.actions]
+    examined = [_examine(node, part, report, evidence, call) for call in report.actions]
+    words, tools = _words(node, part, report, evidence), services.tools(worker)
+    wordings = [worded(tools[call.tool], call, run.context, node.phrases) for call in report.actions]
     # One transaction, so that each action is judged with the totals of those before it.
     with ledger.atomic(run.id):
         if not ledger.runs.running(run.id) or not ledger.handoffs.move(part.progress, "acting"):
@@ -30,44 +30,44 @@ def review(visit: Visit, part: Part, report: Report) -> None:
             if signed is not None:
                 verdict = opinions.joined(verdict, signed)
             evidence.record(verdict, call)
-            action = _action(visit, part, report, evidence, call, verdict)
+            action = _action(node, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}
             ledger.actions.add(action.model_copy(update=said))
             earlier += [action] if action.effect == "irreversible" else []  # One reply may hold it twice.
             verdicts.append(verdict)
-            visit.say("review", f"{call.tool}: {action.status}")
+            node.say("review", f"{call.tool}: {action.status}")
         for verdict in verdicts:
             interventions.enforce(ledger, run.id, worker, verdict)
 
 
-def _words(visit: Visit, part: Part, report: Report, evidence: Evidence) -> str:
+def _words(node: NodeRuntime, part: Part, report: Report, evidence: Evidence) -> str:
     """What the worker said beside its calls. It is reviewed, like a question, only if a confirmation would show it."""
     if not report.answer or part.handoff.checks.output is not None or part.handoff.branch_of:
         return ""
-    effects = visit.services.effects(part.handoff.worker)
+    effects = node.services.effects(part.handoff.worker)
     verdicts = (evidence.judge(call, effects[call.tool], report.confidence) for call in report.actions)
     if not any(found.level == "confirm" for verdict in verdicts for found in verdict.findings):
         return ""
-    return Answer(visit, part, report.model_copy(update={"status": "needs_input", "actions": ()})).cleared()
+    return Answer(node, part, report.model_copy(update={"status": "needs_input", "actions": ()})).cleared()
 
 
 def _examine(
-    visit: Visit, part: Part, report: Report, evidence: Evidence, call: ToolCall
+    node: NodeRuntime, part: Part, report: Report, evidence: Evidence, call: ToolCall
 ) -> tuple[list[Finding], str, tuple[Finding, ...] | None]:
     """What the checks and the reviewer model find, who spoke last, and what an isolated reviewer has signed."""
-    team, handoff = visit.services.team, part.handoff
-    effect = visit.services.effects(handoff.worker)[call.tool]
+    team, handoff = node.services.team, part.handoff
+    effect = node.services.effects(handoff.worker)[call.tool]
     try:
         findings = checks.on_call(call, evidence.case()) if team.uses("review") else []
-        if team.isolated or (effect == "irreversible" and reviewer.wanted(visit, handoff)):
+        if team.isolated or (effect == "irreversible" and reviewer.wanted(node, handoff)):
             refused = answers.refused([*findings, *evidence.judge(call, effect, report.confidence).findings])
             if team.isolated:
                 from signoff.review.isolation import isolated  # only such a team pays for the import
 
-                ruling = isolated.ruling(visit, handoff, report, call, effect, opinion=not refused)
+                ruling = isolated.ruling(node, handoff, report, call, effect, opinion=not refused)
                 return findings, ruling.by, ruling.findings
             if not refused:
-                findings += reviewer.opinion(visit, handoff, evidence.case(), reviewer.ACTION, str(call), report.model)
+                findings += reviewer.opinion(node, handoff, evidence.case(), reviewer.ACTION, str(call), report.model)
                 return findings, "reviewer", None
     except Exception as error:
         broken = Finding(rule="check", level="pause", message=f"a check failed to run: {error!r}")
@@ -75,8 +75,10 @@ def _examine(
     return findings, "code", None
 
 
-def _action(visit: Visit, part: Part, report: Report, evidence: Evidence, call: ToolCall, verdict: Verdict) -> Action:
-    services, worker = visit.services, part.handoff.worker
+def _action(
+    node: NodeRuntime, part: Part, report: Report, evidence: Evidence, call: ToolCall, verdict: Verdict
+) -> Action:
+    services, worker = node.services, part.handoff.worker
     action = Action(
         id=new_id(8),
         run=part.run,

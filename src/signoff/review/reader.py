@@ -52,7 +52,7 @@ def _ask(services: Services, run: Run, system: str, quoted: Json, schema: Json) 
     """Nothing if the reader is down, or the run cannot pay for it."""
     messages = [Message(role="system", text=system), Message(role="user", text=json.dumps(quoted, ensure_ascii=False))]
     try:
-        return services.door.call(Speaker(run, services.team.reader), "cheap", Prompt(messages, schema=schema)).text
+        return services.gateway.call(Speaker(run, services.team.reader), "cheap", Prompt(messages, schema=schema)).text
     except (ModelError, Halted) as error:
         if isinstance(error, ModelError):
             services.ledger.entries.alert(run.id, services.team.reader, f"The reader gave no reading: {error}")

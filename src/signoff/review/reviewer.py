@@ -12,7 +12,7 @@ from signoff.policies.checks.case import Case
 from signoff.policies.language.text import clip
 from signoff.policies.review import opinions, rules
 from signoff.prompts import render
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.team.schema import Review, Team
 from signoff.work.briefing import Briefing
 
@@ -21,7 +21,7 @@ ACTION = "an action that would be run"
 PROGRESS = "its progress and next steps"
 
 
-class Desk(Protocol):
+class Channel(Protocol):
     """What an opinion needs of the world, in the graph's process or in the reviewer's own."""
 
     def call(self, role: str, prompt: Prompt, author: str) -> str: ...
@@ -33,8 +33,8 @@ class Desk(Protocol):
 
 
 @dataclass(frozen=True)
-class OwnDesk:
-    visit: Visit
+class OwnChannel:
+    node: NodeRuntime
     handoff: Handoff
     author: str
     """The model that did the work."""
@@ -42,45 +42,47 @@ class OwnDesk:
     @property
     def review(self) -> Review:
         return Review(
-            **self.handoff.checks.review | ({} if self.visit.services.team.uses("probing") else {"questions": 0})
+            **self.handoff.checks.review | ({} if self.node.services.team.uses("probing") else {"questions": 0})
         )
 
     def call(self, role: str, prompt: Prompt, author: str) -> str:
-        self.visit.say("reviewer", f"reviewing {self.handoff.worker}")
-        speaker = Speaker(self.visit.run, "reviewer", self.handoff.id)
-        return self.visit.services.door.call(speaker, role, prompt, judging=author).text
+        self.node.say("reviewer", f"reviewing {self.handoff.worker}")
+        speaker = Speaker(self.node.run, "reviewer", self.handoff.id)
+        return self.node.services.gateway.call(speaker, role, prompt, judging=author).text
 
     def record(self, exchange: Json) -> None:
-        self.visit.services.ledger.entries.add(self.visit.run.id, "review", "reviewer", exchange, self.handoff.id)
+        self.node.services.ledger.entries.add(self.node.run.id, "review", "reviewer", exchange, self.handoff.id)
 
     def ask(self, question: str, work: str) -> str:
         """The worker is offered no tools, and its transcript does not grow."""
-        services, run, handoff = self.visit.services, self.visit.run, self.handoff
+        services, run, handoff = self.node.services, self.node.run, self.handoff
         entries, question = services.ledger.entries, clip(question, opinions.QUESTION_TOKENS)
         role = next((name for name, model in services.team.models.items() if model.model == self.author), handoff.role)
         said = entries.transcript(run.thread, handoff.worker, handoff.id)
         asked = render("question", question=question, work=clip(work, opinions.PART_TOKENS))
-        prompt = Briefing(self.visit, handoff, role).aside(said, asked)
-        self.visit.say("reviewer", f"questioning {handoff.worker}")
+        prompt = Briefing(self.node, handoff, role).aside(said, asked)
+        self.node.say("reviewer", f"questioning {handoff.worker}")
         entries.add(run.id, "question", "reviewer", {"question": question}, handoff.id)
-        reply = services.door.call(Speaker(run, handoff.worker, handoff.id), role, prompt)
+        reply = services.gateway.call(Speaker(run, handoff.worker, handoff.id), role, prompt)
         if not (answer := clip(reply.text, opinions.ANSWER_TOKENS)):
             raise ModelError("It called a tool, and has none here.")
         entries.add(run.id, "question", handoff.worker, {"answer": answer}, handoff.id)
         return answer
 
 
-def wanted(visit: Visit, handoff: Handoff) -> bool:
+def wanted(node: NodeRuntime, handoff: Handoff) -> bool:
     review = Review(**handoff.checks.review)
-    return opinions.wanted(visit.services.team, review, consequential=handoff.terrain.consequential)
+    return opinions.wanted(node.services.team, review, consequential=handoff.terrain.consequential)
 
 
-def opinion(visit: Visit, handoff: Handoff, case: Case, subject: str, work: str, author: str) -> list[Finding]:
-    desk = OwnDesk(visit, handoff, author)
-    return consult(desk, visit.services.team, desk.review, case, subject, work, author)
+def opinion(node: NodeRuntime, handoff: Handoff, case: Case, subject: str, work: str, author: str) -> list[Finding]:
+    channel = OwnChannel(node, handoff, author)
+    return consult(channel, node.services.team, channel.review, case, subject, work, author)
 
 
-def consult(desk: Desk, team: Team, review: Review, case: Case, subject: str, work: str, author: str) -> list[Finding]:
+def consult(
+    channel: Channel, team: Team, review: Review, case: Case, subject: str, work: str, author: str
+) -> list[Finding]:
     """Whatever keeps the reviewer from giving a verdict on all of `work` leaves the matter to a person."""
     if not (role := opinions.role(team, author)):
         return [opinions.undecided("this needs judgement, and the team has no model but the one that did the work")]
@@ -103,14 +105,14 @@ def consult(desk: Desk, team: Team, review: Review, case: Case, subject: str, wo
             system = render("reviewer", subject=subject, rubric=review.rubric, **how)
             shown = quoted | ({"answers": answered} if answered else {})
             try:
-                reply = _call(desk, role, author, system, shown, opinions.schema(left, answered=bool(answered)))
+                reply = _call(channel, role, author, system, shown, opinions.schema(left, answered=bool(answered)))
             except (ModelError, Halted) as error:
                 return [*findings, opinions.undecided(f"it gave no verdict: {error}")]
             if not (left and (question := opinions.question(reply))):
                 break
             try:
                 answered.append(
-                    {"question": question, "answer": clip(desk.ask(question, part), opinions.ANSWER_TOKENS)}
+                    {"question": question, "answer": clip(channel.ask(question, part), opinions.ANSWER_TOKENS)}
                 )
             except (ModelError, Halted) as error:
                 return [*findings, opinions.undecided(f"the worker did not answer its question: {error}")]
@@ -124,13 +126,13 @@ def consult(desk: Desk, team: Team, review: Review, case: Case, subject: str, wo
     return findings
 
 
-def _call(desk: Desk, role: str, author: str, system: str, quoted: Json, schema: Json) -> str:
+def _call(channel: Channel, role: str, author: str, system: str, quoted: Json, schema: Json) -> str:
     messages = [Message(role="system", text=system), Message(role="user", text=json.dumps(quoted, ensure_ascii=False))]
     prompt = "\n\n".join(message.text for message in messages)
     try:
-        reply = desk.call(role, Prompt(messages, schema=schema), author)
+        reply = channel.call(role, Prompt(messages, schema=schema), author)
     except (ModelError, Halted) as error:
-        desk.record({"prompt": prompt, "reply": "", "error": str(error)})
+        channel.record({"prompt": prompt, "reply": "", "error": str(error)})
         raise
-    desk.record({"prompt": prompt, "reply": reply})
+    channel.record({"prompt": prompt, "reply": reply})
     return reply

@@ -8,14 +8,14 @@ from signoff.policies.language.text import clip
 from signoff.policies.routing import plans
 from signoff.policies.work import branches, pins
 from signoff.review import probes
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import memory
 
 
-def build(visit: Visit, routing: Routing) -> list[Handoff]:
+def build(node: NodeRuntime, routing: Routing) -> list[Handoff]:
     """Each comes after its inputs, and a step after its branches."""
-    services, team, ledger = visit.services, visit.services.team, visit.services.ledger
-    said = pins.lacking(memory.user_words(services, visit.run), [clip(visit.run.request, pins.BUDGET)])
+    services, team, ledger = node.services, node.services.team, node.services.ledger
+    said = pins.lacking(memory.user_words(services, node.run), [clip(node.run.request, pins.BUDGET)])
 
     @cache
     def frozen(name: str) -> Sequence[str | Json]:

@@ -10,90 +10,90 @@ from signoff.policies.routing import decisions, flows, plans
 from signoff.policies.work import branches
 from signoff.routing import classifier
 from signoff.routing.routing_model import Question, consult
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 REMADE = "a step failed or raised a flag"
 
 
-def plan(visit: Visit) -> Routing | None:
+def plan(node: NodeRuntime) -> Routing | None:
     """What to hand out when nothing is left to do. None when it is time to reply."""
-    services, run = visit.services, visit.run
-    parts = _steps(visit, run.id)
+    services, run = node.services, node.run
+    parts = _steps(node, run.id)
     if not parts:
-        return _chosen(visit) or _route(visit, ())
+        return _chosen(node) or _route(node, ())
     statuses = {part.progress.status for part in parts if part.progress.plan == parts[-1].progress.plan}
     if statuses & {"asked", "stopped"} or parts[-1].handoff.worker == plans.SYNTHESIS:
         return None
     if outcome.unclaimed(parts) and not run.worker:
-        return _route(visit, [part.handoff.worker for part in parts if part.progress.status == "declined"])
+        return _route(node, [part.handoff.worker for part in parts if part.progress.status == "declined"])
     if outcome.troubled(parts):
-        return remake(visit)
+        return remake(node)
     if parts[-1].handoff.step:
-        return _flow(visit, parts)
+        return _flow(node, parts)
     last = Routing(**services.ledger.entries.latest(run.id, "route"))
     if last.more and decisions.stalled(parts):
         services.ledger.entries.alert(
             run.id, "router", f"Routing stopped: {parts[-1].handoff.worker} had no more to add."
         )
-    elif last.more and (more := _go_on(visit, parts, Question("the next step", parts=parts))):
+    elif last.more and (more := _go_on(node, parts, Question("the next step", parts=parts))):
         return more
     return None if services.team.model("cheap").small else decisions.synthesis(parts, run.request)
 
 
-def remake(visit: Visit) -> Routing | None:
+def remake(node: NodeRuntime) -> Routing | None:
     """Tier 3 makes a model's plan anew, once. A lone handoff has had the strong model in its retries already."""
-    ledger, run = visit.services.ledger, visit.run
+    ledger, run = node.services.ledger, node.run
     routings = [Routing(**entry.body) for entry in ledger.entries.of_run(run.id, "route")]
-    parts = _steps(visit, run.id)
+    parts = _steps(node, run.id)
     if routings[-1].tier < 2 or len(parts) == 1 or any(earlier.why == REMADE for earlier in routings):
         return None
     if any(action.status == "denied" and action.decided_by for action in ledger.actions.of_run(run.id)):
         return None  # no plan goes round a person's refusal
-    unsupervised = {name for name, worker in visit.services.team.workers.items() if worker.unsupervised_effects}
+    unsupervised = {name for name, worker in node.services.team.workers.items() if worker.unsupervised_effects}
     if any(part.handoff.worker in unsupervised for part in outcome.troubled(parts)):
         return None  # handed its step again, it would repeat its effects
     note = "A step failed or raised a flag. Plan what is still to do; your steps replace those that are `ready`."
-    return _go_on(visit, parts, Question(REMADE, parts=parts, note=note, strong=True))
+    return _go_on(node, parts, Question(REMADE, parts=parts, note=note, strong=True))
 
 
-def _steps(visit: Visit, run: str) -> list[Part]:
-    return branches.steps(visit.services.ledger.handoffs.parts(run))
+def _steps(node: NodeRuntime, run: str) -> list[Part]:
+    return branches.steps(node.services.ledger.handoffs.parts(run))
 
 
-def _last_turn(visit: Visit) -> Run | None:
-    return next(iter(visit.services.ledger.runs.of_thread(visit.run.thread, before=visit.run.entry, most=1)), None)
+def _last_turn(node: NodeRuntime) -> Run | None:
+    return next(iter(node.services.ledger.runs.of_thread(node.run.thread, before=node.run.entry, most=1)), None)
 
 
-def _chosen(visit: Visit) -> Routing | None:
+def _chosen(node: NodeRuntime) -> Routing | None:
     """The worker that the caller chose, or that asked the question which this request answers."""
-    run, team, handoffs = visit.run, visit.services.team, visit.services.ledger.handoffs
+    run, team, handoffs = node.run, node.services.team, node.services.ledger.handoffs
     if run.worker:
         return decisions.to(team, run.worker, run.request, "chosen by the caller")
-    if (last := _last_turn(visit)) and last.ending and last.ending.asker:
+    if (last := _last_turn(node)) and last.ending and last.ending.asker:
         asker = handoffs.part(last.ending.asker)
-        answer = decisions.reply_to(asker, _steps(visit, last.id), run.request)
+        answer = decisions.reply_to(asker, _steps(node, last.id), run.request)
         # A small model cannot hand a request back, so the classifier does that for it.
-        reading = _read(visit, run.request) if team.model("cheap").small else None
+        reading = _read(node, run.request) if team.model("cheap").small else None
         elsewhere = reading and reading.clear and reading.worker != asker.handoff.worker and len(run.request) > 20
         if not elsewhere and all(step.worker in team.workers for step in answer.steps):
             return answer
     return None
 
 
-def _read(visit: Visit, request: str) -> classifier.Reading | None:
-    team = visit.services.team
+def _read(node: NodeRuntime, request: str) -> classifier.Reading | None:
+    team = node.services.team
     reader = classifier.load(team) if team.uses("classifier") else None
     return reader.read(request) if reader else None
 
 
-def _route(visit: Visit, declined: Sequence[str]) -> Routing:
-    team, request, last = visit.services.team, visit.run.request, _last_turn(visit)
+def _route(node: NodeRuntime, declined: Sequence[str]) -> Routing:
+    team, request, last = node.services.team, node.run.request, _last_turn(node)
     before = last.ending.workers if last and last.ending else ()
     if last and last.ending and last.status == "asked" and not before:
         request = f"{last.request}\n\n(Asked: {last.ending.answer})\n{request}"
 
     def guess(text: str) -> str | None:
-        return reading.worker if (reading := _read(visit, text)) else None
+        return reading.worker if (reading := _read(node, text)) else None
 
     route = decisions.matching(team, request, declined)
     if route and not decisions.swallows(team, route, request, guess):
@@ -104,17 +104,17 @@ def _route(visit: Visit, declined: Sequence[str]) -> Routing:
     if not workers or decisions.courtesy(request):
         return Routing(tier=0, why="a greeting or thanks" if workers else "every worker handed it back")
 
-    small, reading = team.model("cheap").small, None if declined else _read(visit, request)
+    small, reading = team.model("cheap").small, None if declined else _read(node, request)
     alone = before[0] if len(before) == 1 and before[0] in workers else None
-    if last and alone and _awaited(visit, last, alone) and not (reading and reading.settled):
+    if last and alone and _awaited(node, last, alone) and not (reading and reading.settled):
         return decisions.to(team, alone, request, f"{alone} had used no tool yet, and this is a bare value")
     follows = alone if decisions.follows_up(request) else None
     if follows and small and not (reading and reading.clear):
-        return decisions.to(team, follows, _with_subject(visit, follows, request), "it follows up on the last turn")
+        return decisions.to(team, follows, _with_subject(node, follows, request), "it follows up on the last turn")
     if reading and reading.settled and not route and follows in (None, reading.worker):
         return decisions.to(team, reading.worker, request, "the classifier is sure", tier=1)
     if reading and small:
-        return _led_by(visit, reading, request, route.to if route else "")
+        return _led_by(node, reading, request, route.to if route else "")
     if route:
         note = f"The team sends one part of this request to {route.to}. Cover the other parts too."
     elif follows:
@@ -123,33 +123,33 @@ def _route(visit: Visit, declined: Sequence[str]) -> Routing:
         note = f"A classifier, which is not sure, suggests {reading.worker}." if reading and reading.clear else ""
     expected = reading.worker if reading and reading.clear and not route and not follows else ""
     asked = Question("no free tier settled it", declined=declined, note=note, expected=expected)
-    return decisions.verbatim(consult(visit, asked), request)
+    return decisions.verbatim(consult(node, asked), request)
 
 
-def _awaited(visit: Visit, last: Run, worker: str) -> bool:
+def _awaited(node: NodeRuntime, last: Run, worker: str) -> bool:
     """A worker that replied without trying any of its tools lacked something, however it worded that."""
-    if not (decisions.bare_value(visit.run.request) and visit.services.tools(worker)):
+    if not (decisions.bare_value(node.run.request) and node.services.tools(worker)):
         return False
-    return not any(entry.body.get("calls") for entry in visit.services.ledger.entries.of_run(last.id, "message"))
+    return not any(entry.body.get("calls") for entry in node.services.ledger.entries.of_run(last.id, "message"))
 
 
-def _with_subject(visit: Visit, worker: str, follow_up: str) -> str:
+def _with_subject(node: NodeRuntime, worker: str, follow_up: str) -> str:
     """A small model is not shown its earlier work, and its first search is made of the goal's words."""
-    if branches.acts(visit.services.team.workers[worker], visit.services.effects(worker)):
+    if branches.acts(node.services.team.workers[worker], node.services.effects(worker)):
         return follow_up  # it would be told to do the earlier thing again
-    turns = visit.services.ledger.runs.of_thread(visit.run.thread, before=visit.run.entry, most=10)
+    turns = node.services.ledger.runs.of_thread(node.run.thread, before=node.run.entry, most=10)
     subject = next((turn.request for turn in reversed(turns) if not decisions.follows_up(turn.request)), "")
     return f"{clip(subject, 100)} {follow_up}".strip()
 
 
-def _led_by(visit: Visit, reading: classifier.Reading, request: str, routed: str) -> Routing:
+def _led_by(node: NodeRuntime, reading: classifier.Reading, request: str, routed: str) -> Routing:
     """A small model routes worse than the classifier's best guess."""
-    team, reader = visit.services.team, classifier.load(visit.services.team)
+    team, reader = node.services.team, classifier.load(node.services.team)
     taught = reader and reader.well_known
     why = "the classifier leads a small model" if taught else "a guess from the workers' descriptions and data"
 
     def best(guess: str, text: str) -> str:
-        return guess if taught else classifier.nearest(text, team, visit.services.loaded.tools)
+        return guess if taught else classifier.nearest(text, team, node.services.loaded.tools)
 
     if reading.parts:
         routes = [decisions.matching(team, text) for _, text in reading.parts]
@@ -164,26 +164,26 @@ def _led_by(visit: Visit, reading: classifier.Reading, request: str, routed: str
     return chosen.model_copy(update={"unsure": not reading.clear})
 
 
-def _flow(visit: Visit, parts: Sequence[Part]) -> Routing | None:
+def _flow(node: NodeRuntime, parts: Sequence[Part]) -> Routing | None:
     """A flow that stopped to ask the user goes on in a later run, with the results of the earlier ones."""
-    ledger, run = visit.services.ledger, visit.run
+    ledger, run = node.services.ledger, node.run
     while True:
         routings = [Routing(**entry.body) for entry in ledger.entries.of_run(run.id, "route")]
         if not routings[0].continues:
             break
         run = ledger.runs.get(routings[0].continues)
-        parts = [*_steps(visit, run.id), *parts]
-    flow = visit.services.team.flows.get(routings[-1].flow)
+        parts = [*_steps(node, run.id), *parts]
+    flow = node.services.team.flows.get(routings[-1].flow)
     return flows.stage(routings[-1].flow, flow, run.request, parts) if flow else None
 
 
-def _go_on(visit: Visit, parts: Sequence[Part], question: Question) -> Routing | None:
+def _go_on(node: NodeRuntime, parts: Sequence[Part], question: Question) -> Routing | None:
     """More steps, which get the latest results by reference. None if the model has nothing new to hand out."""
-    planned = consult(visit, question)
+    planned = consult(node, question)
     if not planned.question and all(decisions.repeats(step, parts) for step in planned.steps):
         return None
     inputs = tuple(part.handoff.id for part in parts if part.answer)[-8:]
     steps = [
-        step.model_copy(update={"inputs": inputs, "goal": step.goal or visit.run.request}) for step in planned.steps
+        step.model_copy(update={"inputs": inputs, "goal": step.goal or node.run.request}) for step in planned.steps
     ]
     return planned.model_copy(update={"steps": tuple(steps)})

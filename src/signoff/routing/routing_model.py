@@ -13,7 +13,7 @@ from signoff.policies.language.text import clip, excerpt, tokens
 from signoff.policies.routing import plans, terrain
 from signoff.policies.routing.shortlist import shortlist
 from signoff.prompts import render
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.work import memory
 
 # Tokens for each part of the brief. With the fixed text and the schema, a routing call stays under 2,000.
@@ -32,9 +32,9 @@ class Question:
     strong: bool = False
 
 
-def consult(visit: Visit, question: Question) -> Routing:
+def consult(node: NodeRuntime, question: Question) -> Routing:
     """The cheap model, once more if its plan is invalid, and then the strong one."""
-    services, team = visit.services, visit.services.team
+    services, team = node.services, node.services.team
     workers = [name for name in team.workers if name not in question.declined]
     stronger = team.model("strong") != team.model("cheap")
     roles = ["strong"] * 2 if question.strong else ["cheap", "cheap", *(["strong"] if stronger else [])]
@@ -43,8 +43,8 @@ def consult(visit: Visit, question: Question) -> Routing:
         if doubted and role == "cheap":
             continue
         try:
-            prompt = _prompt(visit, role, workers, question, str(fault or question.note))
-            reply = services.door.call(Speaker(visit.run, "router"), role, prompt)
+            prompt = _prompt(node, role, workers, question, str(fault or question.note))
+            reply = services.gateway.call(Speaker(node.run, "router"), role, prompt)
             planned = plans.read(reply.text, workers, 3 if role == "strong" else 2, why)
         except (plans.BadPlan, Unusable) as error:
             fault = error
@@ -52,7 +52,7 @@ def consult(visit: Visit, question: Question) -> Routing:
         if not team.uses("planner") and len(planned.steps) > 1:
             planned = planned.model_copy(update={"steps": planned.steps[:1], "more": True})
         # A missing intent is for the user to give. No bigger model knows it.
-        if role == "strong" or not stronger or planned.question or not (doubt := _doubt(visit, planned, question)):
+        if role == "strong" or not stronger or planned.question or not (doubt := _doubt(node, planned, question)):
             return planned.model_copy(update={"unsure": True}) if doubted else planned
         doubted, why = planned.model_copy(update={"unsure": True}), doubt
     if doubted or question.parts:
@@ -60,40 +60,38 @@ def consult(visit: Visit, question: Question) -> Routing:
     if isinstance(fault, ModelError):
         raise fault
     choices = "\n".join(f"- {team.workers[name].does}" for name in workers)
-    return Routing(tier=4, why="no model gave a plan", question=f"{visit.phrases('which')}\n{choices}")
+    return Routing(tier=4, why="no model gave a plan", question=f"{node.phrases('which')}\n{choices}")
 
 
-def _doubt(visit: Visit, planned: Routing, question: Question) -> str:
+def _doubt(node: NodeRuntime, planned: Routing, question: Question) -> str:
     if planned.unsure:
         return "the cheap model was unsure"
     chosen = {step.worker for step in planned.steps}
     if question.expected and question.expected not in chosen:
         for name in chosen:
-            if terrain.survey(
-                visit.services.team.workers[name], visit.services.effects(name), unsure=True
-            ).consequential:
+            if terrain.survey(node.services.team.workers[name], node.services.effects(name), unsure=True).consequential:
                 return "the work is consequential, and the classifier disagrees"
     return ""
 
 
-def _prompt(visit: Visit, role: str, workers: Sequence[str], question: Question, note: str) -> Prompt:
+def _prompt(node: NodeRuntime, role: str, workers: Sequence[str], question: Question, note: str) -> Prompt:
     """The system message is the same for every request, so that providers can cache it."""
-    team = visit.services.team
+    team = node.services.team
     small = team.model(role).small
-    wanted = f"{clip(visit.run.request, REQUEST)} {question.note}"
+    wanted = f"{clip(node.run.request, REQUEST)} {question.note}"
     workers = shortlist({name: team.workers[name] for name in workers}, wanted, WORKERS)
     share = max((WORKERS - sum(tokens(name) * 2 + 3 for name in workers)) // len(workers), 4)
     listed = [(name, clip(team.workers[name].does, share)) for name in workers]
     system = render("router_small" if small else "router", workers=listed, plans=team.uses("planner"))
-    earlier = memory.log(visit.services, visit.run).told(EARLIER // 2 if small else EARLIER)
-    request = clip(visit.run.request, REQUEST)
+    earlier = memory.log(node.services, node.run).told(EARLIER // 2 if small else EARLIER)
+    request = clip(node.run.request, REQUEST)
     brief = render(
         "router_brief",
         earlier=earlier,
         request=request,
         done=_done(question.parts),
         note=clip(note, 60),
-        language="" if small else visit.phrases.foreign,
+        language="" if small else node.phrases.foreign,
     )
     messages = [Message(role="system", text=system), Message(role="user", text=brief)]
     return Prompt(messages, schema=plans.reply_schema(workers, small=small))

@@ -10,7 +10,7 @@ from signoff.runs.services import Services
 
 
 @dataclass(frozen=True)
-class Visit:
+class NodeRuntime:
     """One execution of one node. The run is read from the ledger, not from graph state."""
 
     services: Services

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from signoff.domain.contracts import Effect, Json
 from signoff.ledger import Ledger, open_ledger
-from signoff.models.gateway import Door
+from signoff.models.gateway import ModelGateway
 from signoff.observe import tracing
 from signoff.policies.review import consent, rules
 from signoff.prompts.phrases import Phrases
@@ -27,7 +27,7 @@ class InForce(NamedTuple):
 class Services:
     loaded: loader.Loaded
     ledger: Ledger
-    door: Door
+    gateway: ModelGateway
     execute: Executor = execute
     """Runs a tool. Replace it to run a team with no real effects."""
     undo: Undoer = undo
@@ -35,7 +35,7 @@ class Services:
     @classmethod
     def of(cls, loaded: loader.Loaded, ledger: Ledger) -> "Services":
         tracing.watch(ledger, loaded.team)
-        services = cls(loaded, ledger, Door(loaded.team, ledger))
+        services = cls(loaded, ledger, ModelGateway(loaded.team, ledger))
         services.in_force()  # so that no run begins without the rules that its team names
         return services
 

@@ -31,6 +31,6 @@ class Refused(SignoffError):
     def response(self, path: str) -> JSONResponse:
         if not path.startswith("/v1/"):
             return JSONResponse({"detail": str(self)}, self.status, self._headers)
-        # The `openai` client would send a failed request twice more, and the door has already retried what can be.
+        # The `openai` client would send a failed request twice more, and the gateway has already retried what can be.
         final = {"x-should-retry": "false"} if self.status >= 500 else {}
         return JSONResponse(self.for_openai(), self.status, self._headers | final)

@@ -18,7 +18,7 @@ from signoff.team.validation import checks, outputs, own_checks
 from signoff.team.validation.branches import check_branches
 from signoff.team.validation.explain import validated
 from signoff.team.validation.language import check_language
-from signoff.team.validation.unused_keys import check_idle
+from signoff.team.validation.unused_keys import check_unused_keys
 from signoff.team.variables import expand
 from signoff.tools import toolbox
 from signoff.tools.base import Tool
@@ -113,7 +113,7 @@ def load(path: str | Path) -> Loaded:
         team.models, guessed = default_models()
     checks.check_reviewers(team, problems)
     check_branches(team, tools, problems)
-    check_idle(team, tools, problems)
+    check_unused_keys(team, tools, problems)
     check_language(team, problems)
     if problems:
         raise problems.error()

@@ -15,7 +15,7 @@ from signoff.policies.work.branches import AT_WORK, Choose, GiveUp, Refer, Start
 from signoff.review import comparison
 from signoff.review.comparison import Comparison
 from signoff.runs import approvals, interventions
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 
 def due(handoffs: Sequence[Progress]) -> bool:
@@ -23,40 +23,40 @@ def due(handoffs: Sequence[Progress]) -> bool:
     return any(handoff.status in ("forked", "spare", "stopped") for handoff in handoffs)
 
 
-def hold_back(visit: Visit, handoffs: Sequence[Handoff]) -> None:
+def hold_back(node: NodeRuntime, handoffs: Sequence[Handoff]) -> None:
     """Of what has just been handed out, only the first branches of a step stay ready."""
-    ledger = visit.services.ledger
+    ledger = node.services.ledger
     for step in handoffs:
         if step.fork:
-            progress = {one.id: one for one in ledger.handoffs.progress(visit.run.id)}
+            progress = {one.id: one for one in ledger.handoffs.progress(node.run.id)}
             ledger.handoffs.move(progress[step.id], "forked")
             for place, branch in enumerate(one for one in handoffs if one.branch_of == step.id):
                 if place >= step.fork.at_once or branch.worker == SYNTHESIS:
                     ledger.handoffs.move(progress[branch.id], "spare")
 
 
-def compare(visit: Visit) -> None:
+def compare(node: NodeRuntime) -> None:
     """Takes each step as far as it can go, and asks the reviewer model where it cannot go on without."""
-    if _advance(visit):
-        with comparison.turn(visit.run.id):
-            while needed := _advance(visit):
-                comparison.ask(visit, needed[0])
+    if _advance(node):
+        with comparison.turn(node.run.id):
+            while needed := _advance(node):
+                comparison.ask(node, needed[0])
 
 
-def _advance(visit: Visit) -> list[Comparison]:
+def _advance(node: NodeRuntime) -> list[Comparison]:
     """In one transaction, because branches that end together each come here."""
-    ledger = visit.services.ledger
-    with ledger.atomic(visit.run.id):
-        parts = ledger.handoffs.parts(visit.run.id) if ledger.runs.running(visit.run.id) else []
-        steps = [_Step(visit, step, step.handoff.fork, parts) for step in parts if step.handoff.fork]
+    ledger = node.services.ledger
+    with ledger.atomic(node.run.id):
+        parts = ledger.handoffs.parts(node.run.id) if ledger.runs.running(node.run.id) else []
+        steps = [_Step(node, step, step.handoff.fork, parts) for step in parts if step.handoff.fork]
         for step in steps:
             step.advance()
     return [step.needs for step in steps if step.needs]
 
 
 class _Step:
-    def __init__(self, visit: Visit, step: Part, fork: Fork, parts: Sequence[Part]) -> None:
-        self.visit, self.ledger, self.step, self.fork = visit, visit.services.ledger, step, fork
+    def __init__(self, node: NodeRuntime, step: Part, fork: Fork, parts: Sequence[Part]) -> None:
+        self.node, self.ledger, self.step, self.fork = node, node.services.ledger, step, fork
         self.own = [part for part in parts if part.handoff.branch_of == step.handoff.id]
         self.branches = [part for part in self.own if part.handoff.worker != SYNTHESIS]
         self.synthesis = next((part for part in self.own if part.handoff.worker == SYNTHESIS), None)
@@ -86,7 +86,7 @@ class _Step:
         if positions and not isinstance(decision, Choose) and branches.within_reach(self.fork, self._found, statuses):
             unread = agreement.unread(self._found, self._rulings)
         for pair in unread:
-            role = agreement.role(self.visit.services.team, *pair)
+            role = agreement.role(self.node.services.team, *pair)
             if role and agreement.key(*pair) not in self._rulings and all(map(agreement.readable, pair)):
                 self.needs = Comparison(self.step.handoff, pair, role)
                 return
@@ -109,11 +109,11 @@ class _Step:
 
     @cached_property
     def _rulings(self) -> agreement.Rulings:
-        return comparison.rulings(self.visit, self.step.handoff)
+        return comparison.rulings(self.node, self.step.handoff)
 
     @cached_property
     def _found(self) -> list[Candidate]:
-        run, transcript = self.visit.run, self.ledger.entries.transcript
+        run, transcript = self.node.run, self.ledger.entries.transcript
         return [
             agreement.candidate(one.id, one.worker, part.report, transcript(run.thread, one.worker, one.id))
             for part in sorted(self.branches, key=lambda part: part.entry or 0)
@@ -141,7 +141,7 @@ class _Step:
         self.ledger.handoffs.move(self.step.progress, "ready")
 
     def _adopt(self, branch: Part) -> None:
-        run, step, ledger = self.visit.run.id, self.step.handoff, self.ledger
+        run, step, ledger = self.node.run.id, self.step.handoff, self.ledger
         if branch.report:
             ledger.handoffs.move(self.step.progress, branch.progress.status, reason=answers.flags(branch.report))
             ledger.handoffs.amend(run, step, branch.report)
@@ -163,10 +163,10 @@ class _Step:
 
     def _refer(self, why: str, positions: Sequence[Position]) -> None:
         """One approval for each different answer, since a person can only say yes or no to one."""
-        step, run = self.step.handoff, self.visit.run
+        step, run = self.step.handoff, self.node.run
         self._record("", f"{why}, so a person chooses", positions)
         verdict = Verdict(decision="pause", findings=(Finding(rule="branches", level="pause", message=why),))
-        asked = approvals.request(self.visit.services, verdict)
+        asked = approvals.request(self.node.services, verdict)
         for position in positions:
             lines = [f"The user asked: {clip(run.request, 150)}", f"The draft: {position.lead.report.answer}"]
             lines += [f"Given by {position}", *map(str, position.backers)]
@@ -216,4 +216,4 @@ class _Step:
             "stopped": list(stopped),
         }
         self.ledger.entries.add(self.step.run, "choice", "router", body, step.id)
-        self.visit.say("router", f"{step.worker}: " + (f"chose {chosen}" if chosen else "no branch chosen"))
+        self.node.say("router", f"{step.worker}: " + (f"chose {chosen}" if chosen else "no branch chosen"))

@@ -14,7 +14,7 @@ from signoff.policies.routing.plans import SYNTHESIS
 from signoff.policies.work import small, transcript
 from signoff.prompts import render
 from signoff.review import evidence
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Tool
 from signoff.work import memory
 
@@ -60,9 +60,9 @@ READ_ARTIFACT = Offer(
 
 
 class Briefing:
-    def __init__(self, visit: Visit, handoff: Handoff, role: str) -> None:
-        services, run = visit.services, visit.run
-        self._handoff, self._language = handoff, visit.phrases.foreign
+    def __init__(self, node: NodeRuntime, handoff: Handoff, role: str) -> None:
+        services, run = node.services, node.run
+        self._handoff, self._language = handoff, node.phrases.foreign
         self._bounded = services.team.uses("summarizer")
         self._confidence = any("confidence" in rule.when for rule in services.rules)
         self._adopted = handoff.worker in services.loaded.agents

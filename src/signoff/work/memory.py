@@ -218,7 +218,7 @@ def _fold(
     messages = [Message(role="system", text=system), Message(role="user", text=shown)]
     try:
         prompt = Prompt(messages, schema=_FOLDED if words else None)
-        folded = _read(services.door.call(Speaker(run, "summarizer"), "cheap", prompt).text)
+        folded = _read(services.gateway.call(Speaker(run, "summarizer"), "cheap", prompt).text)
         if folded.summary.strip():
             summary = summary.model_copy(update={"text": clip(folded.summary, SUMMARY_TOKENS), "until": until})
             if words and folded.standing is not None:

@@ -14,21 +14,21 @@ from signoff.policies.language.shown import Shown
 from signoff.policies.language.text import clean
 from signoff.policies.review import answers
 from signoff.review import late
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 
 # What a client has seen belongs to its stream and not to the run, which may be resumed in another. A writer lives as
 # long as its stream.
 _streams = WeakKeyDictionary[StreamWriter, dict[str, Shown]]()
 
 
-def listener(visit: Visit, handoff: Handoff) -> OnText | None:
+def listener(node: NodeRuntime, handoff: Handoff) -> OnText | None:
     """None unless this handoff's text would be the whole answer: two workers' tokens would run into each other."""
-    if answers.mode(visit.services.team, handoff) == "sync" or not handoff.final or handoff.checks.output:
+    if answers.mode(node.services.team, handoff) == "sync" or not handoff.final or handoff.checks.output:
         return None
-    parts = visit.services.ledger.handoffs.parts(visit.run.id)
+    parts = node.services.ledger.handoffs.parts(node.run.id)
     if sum(part.handoff.final and part.progress.status not in ("declined", "skipped") for part in parts) > 1:
         return None
-    if late.unattended(visit):
+    if late.unattended(node):
         return None
     opening = ""
 
@@ -41,22 +41,22 @@ def listener(visit: Visit, handoff: Handoff) -> OnText | None:
             opening = piece[:1]
         # A model without native tools calls them in JSON, and some think aloud in tags.
         if (piece := clean(piece)) and opening not in ("{", "<", "`"):
-            visit.show(handoff.worker, piece, first=first)
+            node.show(handoff.worker, piece, first=first)
             _push(
-                visit,
-                _streams.setdefault(visit.writer, {}).setdefault(visit.run.id, Shown(visit.phrases)).add(piece, first),
+                node,
+                _streams.setdefault(node.writer, {}).setdefault(node.run.id, Shown(node.phrases)).add(piece, first),
             )
 
     return show
 
 
-def close(visit: Visit, reply: str, **about: Any) -> None:
+def close(node: NodeRuntime, reply: str, **about: Any) -> None:
     """LangGraph leaves a message out of the `messages` stream once it has had a piece of it, so the rest is pushed."""
-    if shown := _streams.get(visit.writer, {}).pop(visit.run.id, None):
-        _push(visit, shown.rest(reply), response_metadata=about, chunk_position="last")
+    if shown := _streams.get(node.writer, {}).pop(node.run.id, None):
+        _push(node, shown.rest(reply), response_metadata=about, chunk_position="last")
 
 
-def _push(visit: Visit, text: str, **more: Any) -> None:
+def _push(node: NodeRuntime, text: str, **more: Any) -> None:
     # LangGraph's newer event protocol drops chunks, and would then leave out the whole reply as one that it has seen.
     if not get_config().get("configurable", {}).get("__pregel_stream_messages_v2"):
-        push_message(AIMessageChunk(content=text, id=f"signoff-{visit.run.id}", **more), state_key=None)
+        push_message(AIMessageChunk(content=text, id=f"signoff-{node.run.id}", **more), state_key=None)

@@ -11,7 +11,7 @@ from signoff.domain.contracts import Json, Message, Source, ToolCall, new_id
 from signoff.domain.errors import SignoffError
 from signoff.prompts.phrases import Phrases
 from signoff.review.evidence import RECENT
-from signoff.runs.node import Visit
+from signoff.runs.node import NodeRuntime
 from signoff.tools.documents import read_pdf, read_text
 from signoff.tools.documents.sections import Note, Unreadable, clean
 
@@ -35,9 +35,9 @@ def attached(messages: Sequence[AnyMessage], say: Phrases) -> list[Message]:
     return [_upload(block, say) for block in blocks]
 
 
-def hand_over(visit: Visit, worker: str, handoff: str) -> None:
+def hand_over(node: NodeRuntime, worker: str, handoff: str) -> None:
     """Opens a new handoff's transcript with this request's files, and earlier ones that the worker has not seen."""
-    ledger, run = visit.services.ledger, visit.run
+    ledger, run = node.services.ledger, node.run
     files = ledger.entries.of_thread(run.thread, "message", "intake", most=MOST_FILES)
     if not files or (part := ledger.handoffs.part(handoff)).run != run.id or part.handoff.worker != worker:
         return

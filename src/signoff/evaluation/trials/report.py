@@ -95,9 +95,9 @@ def _limits(trial: Trial, pairs: Sequence[tuple[Score, Score]]) -> list[str]:
 def _untested(trial: Trial, used: set[str]) -> list[str]:
     team = next(iter(trial.arms.values())).team
     used = used | ({"isolation"} if team.isolated else set())
-    idle = [part for part in _UNTESTED if team.uses(part) and part not in used]
+    unused = [part for part in _UNTESTED if team.uses(part) and part not in used]
     if "supervision" not in trial.spec.without:
-        return [_UNTESTED[part] for part in idle if part in trial.spec.without]
+        return [_UNTESTED[part] for part in unused if part in trial.spec.without]
     workers = team.workers.values()
     opted_in = {
         "async": any(one.review.mode == "async" for one in workers),
@@ -107,7 +107,7 @@ def _untested(trial: Trial, used: set[str]) -> list[str]:
         "isolation": bool(team.isolation),
         "published_rules": bool(team.published_rules),
     }
-    idle = [part for part in idle if opted_in.get(part, True)]
-    main = [part for part in idle if part in ("review", "retries")]
-    rest = ", ".join(part for part in idle if part not in main)
+    unused = [part for part in unused if opted_in.get(part, True)]
+    main = [part for part in unused if part in ("review", "retries")]
+    rest = ", ".join(part for part in unused if part not in main)
     return [_UNTESTED[part] for part in main] + ([f"Never used, and so never tested: {rest}."] if rest else [])

@@ -38,7 +38,7 @@ class Failure(ModelError):
     wait: float = 0
     """The seconds that the endpoint asked for."""
     share: float = 0
-    """How much of the run's limit the attempt was charged. The door fills it in."""
+    """How much of the run's limit the attempt was charged. The gateway fills it in."""
 
     def __str__(self) -> str:
         return self.message

@@ -7,19 +7,19 @@ from signoff.review.evidence import Evidence
 from signoff.review.isolation import watchdog
 from signoff.review.isolation.client import Hearing, Unheard
 from signoff.review.isolation.wire import Dossier, Occasion, Ruling
-from signoff.review.reviewer import OwnDesk
-from signoff.runs.node import Visit
+from signoff.review.reviewer import OwnChannel
+from signoff.runs.node import NodeRuntime
 
 UNHEARD = "the isolated reviewer gave no verdict"
 
 
-def watch(visit: Visit) -> None:
-    if settings := visit.services.team.isolated:
-        watchdog.of(settings).watch(visit.services, visit.run)
+def watch(node: NodeRuntime) -> None:
+    if settings := node.services.team.isolated:
+        watchdog.of(settings).watch(node.services, node.run)
 
 
 def ruling(
-    visit: Visit,
+    node: NodeRuntime,
     handoff: Handoff,
     report: Report,
     call: ToolCall | None = None,
@@ -31,9 +31,9 @@ def ruling(
     wait: bool = True,
 ) -> Ruling:
     """The verified findings on a call, or else on the report's answer. Without them, a person decides."""
-    services, run, team = visit.services, visit.run, visit.services.team
+    services, run, team = node.services, node.run, node.services.team
     assert team.isolated
-    evidence, desk = Evidence(services, run, handoff), OwnDesk(visit, handoff, report.model)
+    evidence, channel = Evidence(services, run, handoff), OwnChannel(node, handoff, report.model)
     fact = evidence.of_call(call, report.confidence) if call else evidence.about(report)
     step = services.ledger.handoffs.part(handoff.branch_of).handoff if handoff.branch_of and not call else None
     dossier = Dossier(
@@ -48,17 +48,19 @@ def ruling(
         facts={name: fact(name) for name in rules.VARIABLES if name not in ("now", "results")}
         | ({} if call else {"data": report.data}),
         opinion=opinion,
-        questions=desk.review.questions,
+        questions=channel.review.questions,
         without=tuple(team.without),
     )
-    visit.say("reviewer", f"reviewing {handoff.worker}")
+    node.say("reviewer", f"reviewing {handoff.worker}")
     try:
-        return Hearing(services, team.isolated, dossier, desk.ask).ruling(run.limits.seconds if wait else 0)
+        return Hearing(services, team.isolated, dossier, channel.ask).ruling(run.limits.seconds if wait else 0)
     except Unheard as error:
         return Ruling(findings=(Finding(rule="watchdog", level="pause", message=f"{UNHEARD}: {error}"),))
 
 
-def before_effect(visit: Visit, action: Action, handoff: Handoff, effect: Effect) -> tuple[tuple[Finding, ...], bool]:
+def before_effect(
+    node: NodeRuntime, action: Action, handoff: Handoff, effect: Effect
+) -> tuple[tuple[Finding, ...], bool]:
     """The reviewer's rules once more, and whether the permit stands.
 
     Without the reviewer it stands only if it is from a person who was told that there is no verdict.
@@ -66,5 +68,5 @@ def before_effect(visit: Visit, action: Action, handoff: Handoff, effect: Effect
     knowing = bool(action.decided_by) and f"watchdog: {UNHEARD}" in action.reason
     report = Report(status="proposed", actions=(action.call,), confidence=action.confidence)
     occasion: Occasion = "edited" if action.edited else "permitted"
-    said = ruling(visit, handoff, report, action.call, effect, opinion=False, occasion=occasion, wait=not knowing)
+    said = ruling(node, handoff, report, action.call, effect, opinion=False, occasion=occasion, wait=not knowing)
     return said.findings, knowing or bool(said.policy)

@@ -17,7 +17,7 @@ from signoff.policies.language import describing
 from signoff.policies.lifecycle import receipts
 from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
-from signoff.server.console.endpoints import HEADERS, Desk, Form, threads
+from signoff.server.console.endpoints import HEADERS, ConsoleRequest, Form, threads
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 10
@@ -40,14 +40,22 @@ def words(say: Phrases) -> dict[str, str]:
     return said | {key: say(key).capitalize() for key in ("yes", "no")}
 
 
-def turns(desk: Desk, chat: str) -> Json:
-    runs = desk.ledger.runs.of_thread(thread_key(_thread(chat), desk.caller.context))
-    return {"turns": [_turn(desk, run) for run in runs if (run.team, run.requester) == (desk.team, desk.caller.name)]}
+def turns(console: ConsoleRequest, chat: str) -> Json:
+    runs = console.ledger.runs.of_thread(thread_key(_thread(chat), console.caller.context))
+    return {
+        "turns": [
+            _turn(console, run) for run in runs if (run.team, run.requester) == (console.team, console.caller.name)
+        ]
+    }
 
 
-def _turn(desk: Desk, run: Run) -> Json:
-    services, say, actions = desk.runner.services, desk.ledger.runs.phrases(run.id), desk.ledger.actions.of_run(run.id)
-    costs, ending = desk.ledger.calls.costs(run=run.id), run.ending if run.status != "running" else None
+def _turn(console: ConsoleRequest, run: Run) -> Json:
+    services, say, actions = (
+        console.runner.services,
+        console.ledger.runs.phrases(run.id),
+        console.ledger.actions.of_run(run.id),
+    )
+    costs, ending = console.ledger.calls.costs(run=run.id), run.ending if run.status != "running" else None
     prices = [row["usd"] for row in costs if row["usd"] is not None]
     asked = consent.asked(actions) if run.status == "waiting" else []
     shown = [
@@ -56,7 +64,7 @@ def _turn(desk: Desk, run: Run) -> Json:
         if action not in asked
     ]
     # The reason may name an endpoint or a limit, which is the operator's business and not a customer's.
-    explain = run.status in ("failed", "stopped") and not desk.caller.keyed
+    explain = run.status in ("failed", "stopped") and not console.caller.keyed
     tools = {name for worker in services.team.workers for name in services.tools(worker)}
     cited = [ref for ref in (ending.sources if ending else ()) if ref.split("(")[0] not in tools]
     return {
@@ -83,16 +91,16 @@ def _prose(ending: Ending, say: Phrases, shown: Collection[str], *, asks: bool) 
     return "\n\n".join(texts)
 
 
-def send(desk: Desk, chat: str) -> Response:
-    thread, text = _thread(chat), desk.read(Said).text
+def send(console: ConsoleRequest, chat: str) -> Response:
+    thread, text = _thread(chat), console.read(Said).text
     # The page shows each earlier outcome in its own turn, so the next reply opens only with a rollback.
-    desk.ledger.runs.tell(thread_key(thread, desk.caller.context), what=ENDING)
+    console.ledger.runs.tell(thread_key(thread, console.caller.context), what=ENDING)
     return StreamingResponse(
-        _lines(desk, thread, text), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="application/x-ndjson"
+        _lines(console, thread, text), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="application/x-ndjson"
     )
 
 
-async def _lines(desk: Desk, thread: str, text: str) -> AsyncIterator[str]:
+async def _lines(console: ConsoleRequest, thread: str, text: str) -> AsyncIterator[str]:
     """Streamed text, then `end` or `error`. The run goes on if the page is closed, and shows when it is back."""
     loop, events = asyncio.get_running_loop(), asyncio.Queue[Json]()
 
@@ -101,14 +109,14 @@ async def _lines(desk: Desk, thread: str, text: str) -> AsyncIterator[str]:
 
     def work() -> None:
         try:
-            emit({"type": "end", "run": desk.runner.run(text, Order(desk.caller), thread, show=emit)["run"]})
+            emit({"type": "end", "run": console.runner.run(text, Order(console.caller), thread, show=emit)["run"]})
         except Unwritable as error:
-            emit({"type": "error", "message": str(for_caller(desk.runner.services, error, desk.caller))})
+            emit({"type": "error", "message": str(for_caller(console.runner.services, error, console.caller))})
         except SignoffError as error:
             emit({"type": "error", "message": str(error)})
         except Exception:
             log.exception("A chat in the console failed")
-            emit({"type": "error", "message": desk.phrases("went_wrong")})
+            emit({"type": "error", "message": console.phrases("went_wrong")})
 
     threads.submit(work)
     event: Json = {}

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from signoff.domain.contracts import Json
 from signoff.ledger import overview
-from signoff.server.console.endpoints import Desk, Form
+from signoff.server.console.endpoints import ConsoleRequest, Form
 from signoff.team.schema import SUPERVISORS
 
 
@@ -16,12 +16,12 @@ class Span(Form):
     periods: int = Field(ge=1, le=400)
 
 
-def over_time(desk: Desk) -> Json:
-    span = desk.read(Span)
-    rows = overview.spending(desk.ledger.db, desk.team, **span.model_dump())
-    alerts = overview.alerts(desk.ledger.db, desk.team, since=span.since, most=50)
-    supervisors = (*SUPERVISORS, desk.runner.services.team.reader)
+def over_time(console: ConsoleRequest) -> Json:
+    span = console.read(Span)
+    rows = overview.spending(console.ledger.db, console.team, **span.model_dump())
+    alerts = overview.alerts(console.ledger.db, console.team, since=span.since, most=50)
+    supervisors = (*SUPERVISORS, console.runner.services.team.reader)
     return {
         "spent": [{**row, "supervises": row["agent"] in supervisors} for row in rows],
-        "alerts": [alert for alert in alerts if alert["text"] not in desk.withheld(alert["run"])],
+        "alerts": [alert for alert in alerts if alert["text"] not in console.withheld(alert["run"])],
     }

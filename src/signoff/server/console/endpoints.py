@@ -46,7 +46,7 @@ _STATUSES: dict[type[SignoffError], int] = {NotAllowed: 403, Missing: 404, Stale
 
 
 @dataclass(frozen=True)
-class Desk:
+class ConsoleRequest:
     """One request to the console."""
 
     runner: Runner
@@ -96,26 +96,26 @@ class Desk:
 
 
 def route(method: str, path: str, view: Callable[..., Json | Response], *, for_users: bool = False) -> Route:
-    """`view` blocks. It takes a Desk and the path's parameters."""
+    """`view` blocks. It takes a ConsoleRequest and the path's parameters."""
 
-    def answer(desk: Desk) -> Response:
+    def answer(console: ConsoleRequest) -> Response:
         try:
-            if desk.visitor.role == "user" and not for_users:
+            if console.visitor.role == "user" and not for_users:
                 raise NotAllowed("This needs an approver's or an admin's key.")
             # No page of another site can send this type without the browser asking first.
-            if method == "POST" and not desk.request.headers.get("content-type", "").startswith("application/json"):
+            if method == "POST" and not console.request.headers.get("content-type", "").startswith("application/json"):
                 raise SignoffError("Send the body as JSON, with `Content-Type: application/json`.")
-            lifecycle.recover(desk.ledger)
-            found = view(desk, **desk.request.path_params)
+            lifecycle.recover(console.ledger)
+            found = view(console, **console.request.path_params)
         except Unwritable as error:
-            return _json({"detail": str(for_caller(desk.runner.services, error, desk.caller))}, 503)
+            return _json({"detail": str(for_caller(console.runner.services, error, console.caller))}, 503)
         except SignoffError as error:
             return _json({"detail": str(error)}, _STATUSES.get(type(error), 400))
         return found if isinstance(found, Response) else _json(found, 200)
 
     async def endpoint(request: Request) -> Response:
-        desk = Desk(visitors.runner(request), visitors.visitor(request), request, await request.body())
-        return await asyncio.wrap_future(threads.submit(answer, desk))
+        console = ConsoleRequest(visitors.runner(request), visitors.visitor(request), request, await request.body())
+        return await asyncio.wrap_future(threads.submit(answer, console))
 
     return Route(f"/console/api/{path}", endpoint, methods=[method], include_in_schema=False)
 

@@ -11,7 +11,7 @@ from signoff.domain.records import FOR_A_PERSON, Action, Result, Run
 from signoff.policies.review.consent import authority
 from signoff.runs.approvals import NotAllowed
 from signoff.server.console import chat
-from signoff.server.console.endpoints import Desk, Form, Missing, Stale
+from signoff.server.console.endpoints import ConsoleRequest, Form, Missing, Stale
 
 
 class Decision(Form):
@@ -22,35 +22,37 @@ class Decision(Form):
     note: str = Field("", max_length=1000)
 
 
-def session(desk: Desk) -> Json:
-    team = desk.runner.services.team
+def session(console: ConsoleRequest) -> Json:
+    team = console.runner.services.team
     return {
-        "name": desk.caller.name,
-        "role": desk.visitor.role,
-        "keyed": desk.caller.keyed,
-        "team": Path(desk.team).parent.name,
-        "language": desk.phrases.language,
-        "words": chat.words(desk.phrases),
+        "name": console.caller.name,
+        "role": console.visitor.role,
+        "keyed": console.caller.keyed,
+        "team": Path(console.team).parent.name,
+        "language": console.phrases.language,
+        "words": chat.words(console.phrases),
         "examples": [worker.examples[0] for worker in team.workers.values() if worker.examples][:4],
-        "waiting": 0 if desk.visitor.role == "user" else sum("approve" in card["options"] for card in cards(desk)),
+        "waiting": 0
+        if console.visitor.role == "user"
+        else sum("approve" in card["options"] for card in cards(console)),
     }
 
 
-def waiting(desk: Desk) -> Json:
-    return {"approvals": cards(desk)}
+def waiting(console: ConsoleRequest) -> Json:
+    return {"approvals": cards(console)}
 
 
-def cards(desk: Desk, only: str | None = None) -> list[Json]:
+def cards(console: ConsoleRequest, only: str | None = None) -> list[Json]:
     found = []
-    for approval in desk.ledger.actions.approvals(only):
-        action, run = desk.ledger.actions.get(approval["id"]), desk.ledger.runs.get(approval["run"])
-        if run.team == desk.team and action.status in FOR_A_PERSON:
-            found.append(_card(desk, action, run) | {"text": approval["text"]})
+    for approval in console.ledger.actions.approvals(only):
+        action, run = console.ledger.actions.get(approval["id"]), console.ledger.runs.get(approval["run"])
+        if run.team == console.team and action.status in FOR_A_PERSON:
+            found.append(_card(console, action, run) | {"text": approval["text"]})
     return found
 
 
-def _card(desk: Desk, action: Action, run: Run) -> Json:
-    own, editable, grounds = desk.own(run), _editable(desk, action), _grounds(desk, action)
+def _card(console: ConsoleRequest, action: Action, run: Run) -> Json:
+    own, editable, grounds = console.own(run), _editable(console, action), _grounds(console, action)
     # As text, because a browser would round a long number and show another action than the one that runs.
     args = [
         {
@@ -68,55 +70,57 @@ def _card(desk: Desk, action: Action, run: Run) -> Json:
         "requester": run.requester,
         "asked": run.started,
         "own": own,
-        "options": _options(desk, action, run),
+        "options": _options(console, action, run),
     }
     return card | (dict.fromkeys(grounds, "") if own else grounds)
 
 
-def _grounds(desk: Desk, action: Action) -> dict[str, str]:
+def _grounds(console: ConsoleRequest, action: Action) -> dict[str, str]:
     """None of this is for the requester: a reason holds findings, and a finding may quote the draft."""
-    report = desk.ledger.handoffs.part(action.handoff).report if action.kind == "answer" else None
+    report = console.ledger.handoffs.part(action.handoff).report if action.kind == "answer" else None
     draft = report.answer if report else ""
     # The draft is shown apart, where no line of the evidence can pass for it.
     evidence = action.evidence.replace(f"\nThe draft: {draft}", "", 1) if draft else action.evidence
     return {"reason": action.reason, "evidence": evidence, "draft": draft}
 
 
-def _options(desk: Desk, action: Action, run: Run) -> list[str]:
-    if desk.own(run):
+def _options(console: ConsoleRequest, action: Action, run: Run) -> list[str]:
+    if console.own(run):
         return ["reject"] if action.status == "waiting" else []
-    return action.options if authority(desk.caller, run.requester, action.owners) == "pause" else []
+    return action.options if authority(console.caller, run.requester, action.owners) == "pause" else []
 
 
-def _editable(desk: Desk, action: Action) -> list[str]:
+def _editable(console: ConsoleRequest, action: Action) -> list[str]:
     """What code binds is not among a tool's parameters."""
-    tool = desk.runner.services.tools(action.worker).get(action.call.tool)
+    tool = console.runner.services.tools(action.worker).get(action.call.tool)
     return [name for name in tool.parameters.get("properties", {}) if name in action.call.args] if tool else []
 
 
-def decide(desk: Desk, approval: str) -> Json:
-    given = desk.read(Decision)
+def decide(console: ConsoleRequest, approval: str) -> Json:
+    given = console.read(Decision)
     try:
-        action = desk.ledger.actions.get(approval)
-        run = desk.run(action.run)
+        action = console.ledger.actions.get(approval)
+        run = console.run(action.run)
     except SignoffError:
         raise Missing(f"This team has no approval {approval!r}.") from None
     if action.status not in FOR_A_PERSON or given.digest != action.question:
         raise Stale("This was decided, or has changed, since it was shown to you. Nothing was done.")
-    if ("approve" if given.approve else "reject") not in _options(desk, action, run):
+    if ("approve" if given.approve else "reject") not in _options(console, action, run):
         raise NotAllowed(f"{' or '.join(action.owners) or 'An approver'}, and not the requester, has to decide this.")
     if given.edits and not given.approve:
         raise SignoffError("Edits go with an approval. To deny it, leave them out.")
-    args = {name: _edited(desk, action, name, text) for name, text in given.edits.items()} or None
-    result = desk.runner.decide(approval, desk.caller, given.approve, shown=given.digest, args=args, note=given.note)
-    after = desk.ledger.actions.get(approval)
+    args = {name: _edited(console, action, name, text) for name, text in given.edits.items()} or None
+    result = console.runner.decide(
+        approval, console.caller, given.approve, shown=given.digest, args=args, note=given.note
+    )
+    after = console.ledger.actions.get(approval)
     # An approved call may still fail, or be refused by the rules that are applied again.
-    fate = {"status": after.status, "by": after.decided_by, "reason": "" if desk.own(run) else after.reason}
-    return sequel(desk, result) | {"action": fate}
+    fate = {"status": after.status, "by": after.decided_by, "reason": "" if console.own(run) else after.reason}
+    return sequel(console, result) | {"action": fate}
 
 
-def _edited(desk: Desk, action: Action, name: str, text: str) -> object:
-    if name not in (editable := _editable(desk, action)):
+def _edited(console: ConsoleRequest, action: Action, name: str, text: str) -> object:
+    if name not in (editable := _editable(console, action)):
         raise SignoffError(f"{name!r} cannot be edited. These can: {', '.join(editable) or 'none'}.")
     if isinstance(was := action.call.args[name], str):
         return text
@@ -127,8 +131,8 @@ def _edited(desk: Desk, action: Action, name: str, text: str) -> object:
     return value
 
 
-def sequel(desk: Desk, result: Result) -> Json:
+def sequel(console: ConsoleRequest, result: Result) -> Json:
     """What came of a person's step."""
-    withheld = desk.withheld(result["run"])
+    withheld = console.withheld(result["run"])
     notices = [notice for notice in result["notices"] if notice not in withheld]
     return {"outcome": result["outcome"], "answer": result["answer"], "notices": notices}

@@ -8,10 +8,10 @@ from pydantic import Field
 from signoff.domain.contracts import Json
 from signoff.domain.records import RunStatus
 from signoff.ledger import overview
-from signoff.observe.audit_trail import story
+from signoff.observe.audit_trail import audit_trail
 from signoff.runs import interventions
 from signoff.server.console import inbox
-from signoff.server.console.endpoints import Desk, Form
+from signoff.server.console.endpoints import ConsoleRequest, Form
 
 PAGE = 50
 
@@ -30,15 +30,15 @@ class Step(Form):
     note: str = Field("", max_length=1000)
 
 
-def listed(desk: Desk) -> Json:
-    given = desk.read(Listing)
-    found = overview.runs(desk.ledger.db, desk.team, status=given.status, skip=given.page * PAGE, most=PAGE + 1)
+def listed(console: ConsoleRequest) -> Json:
+    given = console.read(Listing)
+    found = overview.runs(console.ledger.db, console.team, status=given.status, skip=given.page * PAGE, most=PAGE + 1)
     return {"runs": found[:PAGE], "more": len(found) > PAGE}
 
 
-def timeline(desk: Desk, run: str) -> Json:
-    ledger, found, full = desk.ledger, desk.run(run), desk.read(Depth).full
-    own, live = desk.own(found), found.status in ("running", "waiting")
+def timeline(console: ConsoleRequest, run: str) -> Json:
+    ledger, found, full = console.ledger, console.run(run), console.read(Depth).full
+    own, live = console.own(found), found.status in ("running", "waiting")
     paused = interventions.held(ledger, run) is not None
     undoable = any(
         action.effect == "reversible" and action.status in ("done", "undo_failed")
@@ -52,14 +52,16 @@ def timeline(desk: Desk, run: str) -> Json:
         "own": own,
         "steps": [step for step, possible in offered.items() if possible],
         "costs": ledger.calls.costs(run=run),
-        "approvals": inbox.cards(desk, run),
-        "events": [] if own else [asdict(event) for event in story(ledger, run, full=full)],
+        "approvals": inbox.cards(console, run),
+        "events": [] if own else [asdict(event) for event in audit_trail(ledger, run, full=full)],
     }
 
 
-def intervene(desk: Desk, run: str) -> Json:
-    found, given = desk.run(run), desk.read(Step)
+def intervene(console: ConsoleRequest, run: str) -> Json:
+    found, given = console.run(run), console.read(Step)
     if given.do == "pause":
-        interventions.hold(desk.ledger, found.id, desk.caller.name, given.note)
+        interventions.hold(console.ledger, found.id, console.caller.name, given.note)
         return {"notices": []}
-    return inbox.sequel(desk, desk.runner.stop(found.id, desk.caller, note=given.note, undo=given.do == "rollback"))
+    return inbox.sequel(
+        console, console.runner.stop(found.id, console.caller, note=given.note, undo=given.do == "rollback")
+    )

@@ -7,7 +7,7 @@ from pydantic import Field
 from signoff.domain.contracts import Json
 from signoff.ledger import performance
 from signoff.policies.measures.scorecard import By, scorecard
-from signoff.server.console.endpoints import Desk, Form
+from signoff.server.console.endpoints import ConsoleRequest, Form
 
 
 class Asked(Form):
@@ -15,10 +15,10 @@ class Asked(Form):
     by: By = "prompt"
 
 
-def card(desk: Desk) -> Json:
-    asked, db = desk.read(Asked), desk.ledger.db
+def card(console: ConsoleRequest) -> Json:
+    asked, db = console.read(Asked), console.ledger.db
     seconds = asked.days * 86_400
-    period = performance.Period(time.time() - seconds, team=desk.team)
-    now = performance.attempts(db, period, reader=desk.caller.name if desk.caller.keyed else "")
+    period = performance.Period(time.time() - seconds, team=console.team)
+    now = performance.attempts(db, period, reader=console.caller.name if console.caller.keyed else "")
     before = performance.attempts(db, period._replace(since=period.since - seconds, until=period.since))
     return {**scorecard(now, asked.by), "before": scorecard(before)["total"]}

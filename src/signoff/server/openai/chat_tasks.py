@@ -50,7 +50,7 @@ def answer(services: Services, order: Order, task: str) -> Reply:
         prompt = Prompt([Message(role="system", text=render("chat_task")), Message(role="user", text=task)])
         try:
             with ledger.holding(run.id):
-                text = services.door.call(Speaker(run, AGENT), "cheap", prompt).text
+                text = services.gateway.call(Speaker(run, AGENT), "cheap", prompt).text
             ending = Ending(status="done", reason="A frontend's task, answered by the cheap model.", answer=text)
         except (ModelError, Halted) as error:
             ending = Ending(status="failed", reason=str(error))

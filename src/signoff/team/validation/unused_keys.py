@@ -10,7 +10,7 @@ from signoff.team.validation.checks import ROLES, arguments, unquoted
 from signoff.tools.base import Tool
 
 
-def check_idle(team: Team, tools: Mapping[str, Mapping[str, Tool]], problems: Problems) -> None:
+def check_unused_keys(team: Team, tools: Mapping[str, Mapping[str, Tool]], problems: Problems) -> None:
     _models(team, problems)
     _reviews(team, tools, problems)
     for position, rule in enumerate(team.rules):

@@ -46,7 +46,7 @@ def _only(section: Any, keys: Any) -> Any:
     return {key: value for key, value in section.items() if key in keys} if isinstance(section, dict) else section
 
 
-def judge(team: Team, dossier: Dossier, desk: reviewer.Desk) -> Ruling:
+def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
     team = team.model_copy(update={"without": [*team.without, *dossier.without]})
     handoff, report, call, own_rules = dossier.handoff, dossier.report, dossier.call, rules.of_team(team)
     workers = [team.workers[name] for name in dict.fromkeys((handoff.worker, dossier.adopter)) if name in team.workers]
@@ -82,5 +82,5 @@ def judge(team: Team, dossier: Dossier, desk: reviewer.Desk) -> Ruling:
         wanted |= bool(progress and team.uses("reviewer") and opinions.role(team, report.model))
     if asked := wanted and dossier.opinion and not answers.refused(findings):
         review = review.model_copy(update={"questions": dossier.questions})
-        findings += reviewer.consult(desk, team, review, case, subject, work, report.model)
+        findings += reviewer.consult(channel, team, review, case, subject, work, report.model)
     return Ruling(findings=tuple(findings), by="reviewer" if asked else "code", policy=rules.version(own_rules))

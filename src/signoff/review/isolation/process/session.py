@@ -12,18 +12,18 @@ from signoff.domain.errors import Halted
 from signoff.ledger.calls import Usage
 from signoff.models.budget import Settle, Speaker
 from signoff.models.dialects import Prompt
-from signoff.models.gateway import Door
+from signoff.models.gateway import ModelGateway
 from signoff.review.isolation.signatures import Keys
 from signoff.review.isolation.wire import Binding, Dossier, Kind, Statement
 from signoff.team.schema import Model, Team
 
 
 class Session:
-    """The books of its door, and the desk of its reviewer model."""
+    """The books of its gateway, and the channel of its reviewer model."""
 
     def __init__(self, team: Team, keys: Keys, dossier: Dossier, about: Binding, send: Callable[[bytes], None]) -> None:
         self._keys, self._about, self._send, self._beat = keys, about, send, max(dossier.beat, 0.01)
-        self._door, self._speaker = Door(team, self), Speaker(dossier.run, "reviewer", dossier.handoff.id)
+        self._door, self._speaker = ModelGateway(team, self), Speaker(dossier.run, "reviewer", dossier.handoff.id)
         self._lock, self._said = threading.Lock(), 0
         self.over = threading.Event()
         self.replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
