@@ -23,8 +23,8 @@ import passages as xquad
 from signoff.domain.contracts import Message, Report, Source, Task, ToolCall
 from signoff.policies import checks
 from signoff.policies.checks.grounded import claims, ungrounded
-from signoff.policies.checks.index import indexed
 from signoff.policies.language.figures import figures
+from signoff.policies.language.index import indexed
 
 FOLDS = 5
 GRID = list(product((0.5, 0.6, 0.7, 0.8), (8, 10, 12, 14, 16, 20, 25, 30)))

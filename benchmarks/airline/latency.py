@@ -21,7 +21,7 @@ import yaml
 from recorded_runs import WRITE, called, play, records, write_team
 
 from signoff.domain.contracts import Json
-from signoff.policies.checks.index import indexed
+from signoff.policies.language.index import indexed
 from signoff.review import probes, proposals
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence

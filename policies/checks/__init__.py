@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from itertools import islice
 
 from signoff.domain.contracts import Finding, Level, Report, ToolCall
-from signoff.policies.checks.case import Case
 from signoff.policies.checks.claimed import invented_results, unperformed
-from signoff.policies.checks.conflicts import conflicts
+from signoff.policies.checks.conflict import conflicts
 from signoff.policies.checks.grounded import ungrounded
-from signoff.policies.checks.ranks import second_hand
+from signoff.policies.checks.primary_sources import second_hand
+from signoff.policies.checks.protocol import Case
 from signoff.policies.checks.scope import strays, substitutions
 
 __all__ = ["Case", "on_answer", "on_call"]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from signoff.domain.contracts import ToolCall
-from signoff.policies.checks.case import Case
-from signoff.policies.checks.index import indexed
+from signoff.policies.checks.protocol import Case
 from signoff.policies.language.action_claims import ActionClaim, Kind, action_claims, asserted, hedged, kinds
 from signoff.policies.language.figures import figures
+from signoff.policies.language.index import indexed
 from signoff.policies.language.mentions import mentions, names
 from signoff.policies.language.text import clip
 

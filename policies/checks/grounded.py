@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, compress, islice
 
 from signoff.domain.contracts import Claim, Finding, Source
-from signoff.policies.checks.index import Index, indexed
-from signoff.policies.checks.quantities import unsupported_figures
 from signoff.policies.language.figures import figures
+from signoff.policies.language.index import Index, indexed
+from signoff.policies.language.quantities import unsupported_figures
 from signoff.policies.language.sentences import content, is_english, is_question, is_statement, sentences, stem, words
 
 NOVEL_SHARE = 0.7

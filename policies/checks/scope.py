@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from types import UnionType
 
 from signoff.domain.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
-from signoff.policies.checks.case import Case
+from signoff.policies.checks.protocol import Case
 from signoff.policies.language.mentions import SHORT, mentions, names, shape
 from signoff.policies.language.text import clip
 

@@ -4,7 +4,7 @@ import pytest
 
 from signoff.domain.contracts import Message, Report, Source, Task, ToolCall
 from signoff.policies.checks import on_answer, on_call
-from signoff.policies.checks.case import Case
+from signoff.policies.checks.protocol import Case
 from signoff.policies.checks.scope import in_scope
 from signoff.team import schema
 from signoff.tools.base import Invocation

@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
 from signoff.domain.records import Part, Run
-from signoff.policies.checks.case import Case
+from signoff.policies.checks.protocol import Case
 from signoff.policies.language.text import clip, excerpt
 from signoff.policies.review import rules
 from signoff.policies.routing.plans import SYNTHESIS

@@ -8,7 +8,7 @@ from signoff.domain.contracts import Finding, Handoff, Json, Message
 from signoff.domain.errors import Halted, ModelError
 from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
-from signoff.policies.checks.case import Case
+from signoff.policies.checks.protocol import Case
 from signoff.policies.language.text import clip
 from signoff.policies.review import opinions, rules
 from signoff.prompts import render

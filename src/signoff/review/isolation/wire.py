@@ -9,7 +9,7 @@ from typing import Literal
 
 from signoff.domain.contracts import Contract, Effect, Finding, Handoff, Json, Report, ToolCall, digest
 from signoff.domain.records import Run
-from signoff.policies.checks.case import Case
+from signoff.policies.checks.protocol import Case
 from signoff.team.schema import Part
 
 BEATS = 5

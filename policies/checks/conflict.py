@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from signoff.policies.checks.case import Case
-from signoff.policies.checks.index import indexed
+from signoff.policies.checks.protocol import Case
 from signoff.policies.language.figures import Figure, figures
+from signoff.policies.language.index import indexed
 from signoff.policies.language.mentions import mentions
 from signoff.policies.language.sentences import is_question, sentences, words
 from signoff.policies.language.text import clip

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from signoff.policies.checks.arithmetic import among
+from signoff.policies.language.arithmetic import among
 from signoff.policies.language.figures import SECONDS, Figure, Number, figures
 from signoff.policies.language.sentences import is_english, stem, words
 from signoff.policies.language.tables import Tables, tables

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
-from signoff.policies.checks.arithmetic import among, results, shifted_dates
-from signoff.policies.checks.index import Index
+from signoff.policies.language.arithmetic import among, results, shifted_dates
 from signoff.policies.language.figures import SECONDS, Figure, Number, figures
+from signoff.policies.language.index import Index
 from signoff.policies.language.sentences import unnumbered, words
 
 _LABEL = re.compile(

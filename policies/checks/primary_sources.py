@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from signoff.domain.contracts import Source
-from signoff.policies.checks.index import indexed
 from signoff.policies.language.figures import figures
+from signoff.policies.language.index import indexed
 from signoff.policies.language.sentences import content, is_statement, sentences, words
 from signoff.policies.language.text import clip
 
