@@ -22,7 +22,8 @@ import passages as xquad
 
 from signoff.domain.contracts import Message, Report, Source, Task, ToolCall
 from signoff.policies import checks
-from signoff.policies.checks.grounded import claims, ungrounded
+from signoff.policies.checks.grounded import ungrounded
+from signoff.policies.language.citing import claims
 from signoff.policies.language.figures import figures
 from signoff.policies.language.index import indexed
 
@@ -174,7 +175,7 @@ def altered_amounts(cases: Sequence[Case]) -> dict[str, float]:
             wrong = str(round(int(match[0]) * rng.uniform(0.5, 1.5)))
             if not any(indexed(source.text).states(next(figures(f"${wrong}"))) for source in case.sources):
                 answer = case.answer[: match.start()] + wrong + case.answer[match.end() :]
-                caught.append(any(f" {wrong} " in finding.message for finding in ungrounded(answer, case.sources)))
+                caught.append(any(f" {wrong} " in message for message in ungrounded(answer, case.sources)))
     return {"alterations": len(caught), "caught": statistics.mean(caught)}
 
 

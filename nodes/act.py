@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
-from signoff.domain.contracts import Finding, Handoff, Source
+from signoff.domain.contracts import Finding, Handoff
 from signoff.domain.errors import OutcomeUnknown, ToolError
 from signoff.domain.records import Action
-from signoff.policies import checks
 from signoff.policies.lifecycle.next_step import may_run
 from signoff.policies.review import opinions
 from signoff.policies.review.rules import outranks, stricter
 from signoff.review import reviewer
 from signoff.review.evidence import Evidence
+from signoff.review.probes import installed
 from signoff.runs import approvals, effects, interventions, lifecycle
 from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Invocation
@@ -84,12 +83,10 @@ def _give_up(node: NodeRuntime, action: Action, why: str) -> None:
 
 def _on_edit(node: NodeRuntime, action: Action, handoff: Handoff, evidence: Evidence) -> list[Finding]:
     """The editor vouches for the identifiers in an edit, but cannot widen the handoff or get round the reviewer."""
-    case = evidence.case()
-    edit = Source(ref="an edit", text=str(action.call), kind="context")
-    case = replace(case, sources=[*case.sources, edit])
-    findings = checks.on_call(action.call, case) if node.services.team.uses("review") else []
+    case = evidence.case().vouching_for(action.call)
+    findings = installed.findings(action.call, case) if node.services.team.uses("review") else []
     if action.effect == "irreversible" and reviewer.wanted(node, handoff):
-        findings.append(opinions.undecided("it was edited after the reviewer model saw it"))
+        findings.append(opinions.undecided(opinions.EDITED))
     return findings
 
 

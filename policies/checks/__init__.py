@@ -1,39 +1,45 @@
-"""The checks that need no I/O, on an answer and on a tool call. Review and replay both come here."""
+"""Runs the built-in checks, which need no I/O. Each is a file here, found by its entry point in `pyproject.toml`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import islice
 
-from signoff.domain.contracts import Finding, Level, Report, ToolCall
-from signoff.policies.checks.claimed import invented_results, unperformed
-from signoff.policies.checks.conflict import conflicts
-from signoff.policies.checks.grounded import ungrounded
-from signoff.policies.checks.primary_sources import second_hand
-from signoff.policies.checks.protocol import Case
-from signoff.policies.checks.scope import strays, substitutions
+from signoff.domain import registry
+from signoff.domain.contracts import Finding, Report, ToolCall
+from signoff.domain.errors import TeamError
+from signoff.policies.checks.protocol import BuiltIn, Case, Check
 
-__all__ = ["Case", "on_answer", "on_call"]
+__all__ = ["Case", "Check", "built_in", "comparing", "on_answer", "on_call", "vouching"]
 
-_MOST_FINDINGS = 3
+
+@cache
+def built_in() -> Mapping[str, BuiltIn]:
+    found = {name: registry.load("checks", name) for name in registry.names("checks", built_in=True)}
+    if not found:  # Every answer would pass.
+        raise TeamError("Signoff's own checks are not registered. Install Signoff again.")
+    return dict(sorted(found.items(), key=lambda entry: entry[1].place))
+
+
+def vouching() -> Mapping[str, BuiltIn]:
+    return {name: check for name, check in built_in().items() if check.vouches}
+
+
+def comparing() -> list[str]:
+    return [name for name, check in built_in().items() if check.compares]
 
 
 def on_answer(report: Report, case: Case) -> list[Finding]:
-    answer = report.answer
-    ranked = case.consequential or "primary_sources" in case.checks
-    nothing = not any(told.sources for told in case.own)
-    return [
-        *(ungrounded(answer, case.sources, empty_handed=nothing) if "grounded" in case.checks else ()),
-        *_findings("claimed", unperformed(answer, case)),
-        *_findings("invented_result", invented_results(answer, case)),
-        *_findings("scope", substitutions(report, case)),
-        *_findings("primary_sources", second_hand(answer, case.sources) if ranked else ()),
-        *_findings("conflict", conflicts(answer, case), "alert"),
-    ]
+    return [found for name, check in _on(case) for found in _findings(name, check, check.on_answer(report, case))]
 
 
 def on_call(call: ToolCall, case: Case) -> list[Finding]:
-    return _findings("scope", strays(call, case))
+    return [found for name, check in _on(case) for found in _findings(name, check, check.on_call(call, case))]
 
 
-def _findings(rule: str, messages: Iterable[str], level: Level = "deny") -> list[Finding]:
-    first = dict.fromkeys(islice(messages, _MOST_FINDINGS))
-    return [Finding(rule=rule, level=level, message=message) for message in first]
+def _on(case: Case) -> list[tuple[str, BuiltIn]]:
+    unlisted = ("always", "listed or consequential") if case.consequential else ("always",)
+    return [(name, check) for name, check in built_in().items() if name in case.checks or check.on in unlisted]
+
+
+def _findings(name: str, check: BuiltIn, messages: Iterable[str]) -> list[Finding]:
+    return [Finding(rule=name, level=check.level, message=said) for said in dict.fromkeys(islice(messages, check.most))]

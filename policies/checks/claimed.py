@@ -1,11 +1,11 @@
-"""The `claimed` and `invented_result` checks: what an answer says was done, or looked up, must have run."""
+"""The `claimed` check: what an answer says was done must have run."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from signoff.domain.contracts import ToolCall
-from signoff.policies.checks.protocol import Case
-from signoff.policies.language.action_claims import ActionClaim, Kind, action_claims, asserted, hedged, kinds
+from signoff.domain.contracts import Report, ToolCall
+from signoff.policies.checks.protocol import BuiltIn, Case
+from signoff.policies.language.action_claims import COMPOSING, ActionClaim, Kind, action_claims, kinds
 from signoff.policies.language.figures import figures
 from signoff.policies.language.index import indexed
 from signoff.policies.language.mentions import mentions, names
@@ -21,51 +21,12 @@ _DONE_BY: dict[Kind, set[str]] = {
     "send": {"send"},
 }
 _LOOKS = re.compile(r"(?:get|list|search|find|look_?up|query|think|calculate)(?![a-z])")
-_COMPOSING = re.compile(
-    r"\b(?:write|draft|compose|rewrite|rephrase|reword|translate|proofread|summari[sz]e|polish|role-?play|pretend)\b"
-)
 _ORDERED = re.compile(r"(?:^|[.!?,] |\b(?:and|then|please|you) )(\w+)")
 _EARLIER = re.compile(r"\b(?:already|earlier|previous(?:ly)?|before|ago|yesterday)\b")
 _HISTORY = re.compile(r"\b(?:was|were) (?!successfully|just)")
 _PERSONAL = re.compile(r"\b(?:your|successfully)\b")
 _AMOUNT = re.compile("amount|price|total|cents|usd")
 _DONE = re.compile(r"\W*(?:all |it's |it is |that's )?done\W*", re.IGNORECASE)
-
-_CONSULTED = re.compile(
-    r"\bi(?:'ve| have)?(?: just| also)? (?:checked|searched|queried|consulted|looked(?: [\w #]{1,30}?)? (?:in|at)) "
-    r"(?:the|our|your) (?:\w+ )?(?:database|system|records|crm|api|knowledge base|web)\b(?! (?:schema|prompt|design))"
-)
-_TOOL_SAID = re.compile(
-    r"\b(?:the|my|our) `?(\w+)`? tool(?: call)? (?:returned|reported|responded|showed|confirmed)\b"
-    r"|\bi(?:'ve| have)? (?:called|ran|invoked|used) (?:the )?`?(\w+)`? tool\b|\b`?(\w+_\w+)`?(?:\(\))? returned\b"
-    r"|\bi(?:'ve| have)? (?:called|ran|invoked) `?(\w+)\b"
-)
-_PASTED = re.compile(
-    r"</?(?:tool|function)_(?:calls?|response|results?|output)>|^\W*(?:tool (?:result|output|response)\W*:|"
-    r"observation: *[{\[])|\"role\": *\"tool\"|\"tool_(?:result|output|call_id)\":"
-    r"|\{\s*\"(?:tool|name|tool_name)\": *\"(\w+)\",\s*\"(?:result|output|arguments|args)\":",
-    re.MULTILINE,
-)
-_ABOUT_TOOLS = re.compile(r"\b(?:tools?|function.call\w*|json|transcript|trace)\b", re.IGNORECASE)
-_FAILURE = re.compile("error|fail|refus|denied|could not|couldn't|timed out|not found")
-
-
-def unperformed(answer: str, case: Case) -> Iterator[str]:
-    tried = [told for told in case.own if told.answers and case.acts(told.answers)]
-    if tried and _DONE.fullmatch(answer) and not any(told.ran for told in tried):
-        yield "You say that it is done, but the action did not run. Say what happened instead."
-    for claim in action_claims(answer):
-        failed = [told.ran for told in tried if told.answers and _could(told.answers, told.text, claim, case)]
-        if not _is_claim(claim, case, refused=bool(failed) and not any(failed)):
-            continue
-        done = [(call, text) for call, text in case.ran if case.acts(call) and _could(call, text, claim, case)]
-        # What ran on an earlier turn does not stand for what has just been refused.
-        stale = failed and not any(failed) and not _EARLIER.search(claim.clause) and not any(figures(claim.clause))
-        if missing := "no such action has run" if stale or not done else _mismatch(claim, done):
-            yield (
-                f'You say "{clip(claim.sentence, 40)}", but {missing}. '
-                "Call the tool for it if you have one and it was not refused; otherwise say only what has happened."
-            )
 
 
 def _is_claim(claim: ActionClaim, case: Case, refused: bool) -> bool:
@@ -74,7 +35,7 @@ def _is_claim(claim: ActionClaim, case: Case, refused: bool) -> bool:
         return True
     asked = f"{case.task.goal}. {case.request}".lower()
     ordered = claim.kind in kinds(" ".join(_ORDERED.findall(asked)))
-    if _COMPOSING.search(asked) and not ordered:
+    if COMPOSING.search(asked) and not ordered:
         return False
     if claim.voice == "own":
         return True
@@ -136,33 +97,28 @@ def _mismatch(claim: ActionClaim, done: Sequence[tuple[ToolCall, str]]) -> str:
     return "" if any(map(known.states, sums)) else f"no such action has run for the amount {sums[0].text}"
 
 
-def invented_results(answer: str, case: Case) -> Iterator[str]:
-    low, ran = answer.lower(), {call.tool.lower() for call, _ in case.ran}
-    tools = {tool.lower() for tool in case.effects}
-    if ran and not any(tool in low for tool in tools - ran):
-        return
-    asked = f"{case.task.goal} {case.request}"
-    if _COMPOSING.search(asked.lower()) and not ran and not tools:
-        return
-    mend = "but no such call has run. Call the tool if you have it; otherwise say that you could not check."
+class Claimed(BuiltIn):
+    """Finds the claim of an action that did not run."""
 
-    def missing(match: re.Match[str]) -> bool:
-        tool = next((group for group in match.groups() if group), "")
-        quoted = any(match[0] in source.text.lower() for source in case.sources)
-        return not quoted and (tool not in ran if tool in tools else not ran)
+    place = 20
+    advice = "tell it to call the tool before it says that something is done, and see that it has that tool"
 
-    if (pasted := _PASTED.search(low)) and missing(pasted) and not _ABOUT_TOOLS.search(asked):
-        yield f"Your answer shows a tool's call or result, {mend}"
-    attempted = any(told.answers for told in case.own)
-    for sentence in (
-        asserted(answer)
-        if re.search("tool|returned|called|invoked|\\bran\\b|checked|searched|queried|consulted|looked", low)
-        else ()
-    ):
-        said = sentence.lower()
-        match = _CONSULTED.search(said) or _TOOL_SAID.search(said)
-        if not match or hedged(said[: match.start()]) or (attempted and _FAILURE.search(low)):
-            continue
-        is_code = match.lastindex in (3, 4) and match[match.lastindex] not in tools
-        if missing(match) and not is_code:
-            yield f'You say "{clip(sentence, 40)}", {mend}'
+    def on_answer(self, report: Report, case: Case) -> Iterator[str]:
+        tried = [told for told in case.own if told.answers and case.acts(told.answers)]
+        if tried and _DONE.fullmatch(report.answer) and not any(told.ran for told in tried):
+            yield "You say that it is done, but the action did not run. Say what happened instead."
+        for claim in action_claims(report.answer):
+            failed = [told.ran for told in tried if told.answers and _could(told.answers, told.text, claim, case)]
+            if not _is_claim(claim, case, refused=bool(failed) and not any(failed)):
+                continue
+            done = [(call, text) for call, text in case.ran if case.acts(call) and _could(call, text, claim, case)]
+            # What ran on an earlier turn does not stand for what has just been refused.
+            stale = failed and not any(failed) and not _EARLIER.search(claim.clause) and not any(figures(claim.clause))
+            if missing := "no such action has run" if stale or not done else _mismatch(claim, done):
+                yield (
+                    f'You say "{clip(claim.sentence, 40)}", but {missing}. '
+                    "Call the tool for it if you have one and it was not refused; otherwise say only what has happened."
+                )
+
+
+check = Claimed()

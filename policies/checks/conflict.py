@@ -8,28 +8,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from signoff.policies.checks.protocol import Case
+from signoff.domain.contracts import Report
+from signoff.policies.checks.protocol import BuiltIn, Case
 from signoff.policies.language.figures import Figure, figures
 from signoff.policies.language.index import indexed
 from signoff.policies.language.mentions import mentions
 from signoff.policies.language.sentences import is_question, sentences, words
 from signoff.policies.language.text import clip
 
-_STATUS = {"shipped": "sent", "delivered": "sent", "canceled": "cancelled", "denied": "rejected"} | {
-    word: word
-    for word in (
-        "cancelled",
-        "pending",
-        "approved",
-        "rejected",
-        "paid",
-        "unpaid",
-        "open",
-        "closed",
-        "active",
-        "expired",
-    )
-}
 _OPPOSED = [
     {"sent", "cancelled", "pending"},
     {"approved", "rejected", "pending"},
@@ -38,6 +24,8 @@ _OPPOSED = [
     {"active", "expired"},
     {"active", "cancelled"},
 ]
+_SYNONYMS = {"shipped": "sent", "delivered": "sent", "canceled": "cancelled", "denied": "rejected"}
+_STATUS = _SYNONYMS | {word: word for group in _OPPOSED for word in group - {"sent"}}
 _FILLER = re.compile(
     "a|an|the|of|for|on|in|at|to|is|are|was|were|has|have|had|been|be|s|it|your|our|their|currently|now|still|already"
     "|status|get|gets|comes?|came|will|dollars|usd"
@@ -53,23 +41,6 @@ class Fact(NamedTuple):
 
 Subject = tuple[frozenset[str], frozenset[str]]
 """Identifiers, and words."""
-
-
-def conflicts(answer: str, case: Case) -> Iterator[str]:
-    # After an action, things rightly stand otherwise than an earlier answer found them.
-    if not case.others or any(told.ran and told.answers and case.acts(told.answers) for told in case.own):
-        return
-    ours = _facts(answer)
-    for worker, other in case.others:
-        theirs = _facts(other)
-        for subject, fact in ours.items():
-            # One worker that is handed several items words each answer alike.
-            comparable = subject in theirs and (subject[0] or worker != case.task.worker)
-            if comparable and _differ(fact, theirs[subject]):
-                yield (
-                    f'You say "{clip(fact.sentence, 40)}", but {worker} said "{clip(theirs[subject].sentence, 40)}". '
-                    "Check which is right, or say that the two disagree."
-                )
 
 
 @lru_cache(maxsize=64)
@@ -101,3 +72,31 @@ def _differ(ours: Fact, theirs: Fact) -> bool:
         return False
     # Either may be the other, rounded or spelt out.
     return not indexed(theirs.sentence).states(one) and not indexed(ours.sentence).states(other)
+
+
+class Conflict(BuiltIn):
+    """Finds an answer that contradicts another worker's."""
+
+    place = 60
+    level = "alert"
+    compares = True
+    advice = "see which of the workers' sources is out of date"
+
+    def on_answer(self, report: Report, case: Case) -> Iterator[str]:
+        # After an action, things rightly stand otherwise than an earlier answer found them.
+        if not case.others or any(told.ran and told.answers and case.acts(told.answers) for told in case.own):
+            return
+        ours = _facts(report.answer)
+        for worker, other in case.others:
+            theirs = _facts(other)
+            for subject, fact in ours.items():
+                # One worker that is handed several items words each answer alike.
+                comparable = subject in theirs and (subject[0] or worker != case.task.worker)
+                if comparable and _differ(fact, theirs[subject]):
+                    yield (
+                        f'You say "{clip(fact.sentence, 40)}", but {worker} said "{clip(theirs[subject].sentence, 40)}". '
+                        "Check which is right, or say that the two disagree."
+                    )
+
+
+check = Conflict()

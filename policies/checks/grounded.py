@@ -6,9 +6,10 @@ but not a false statement made of the sources' own words.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, islice
+from itertools import chain
 
-from signoff.domain.contracts import Claim, Finding, Source
+from signoff.domain.contracts import Report, Source
+from signoff.policies.checks.protocol import BuiltIn, Case
 from signoff.policies.language.figures import figures
 from signoff.policies.language.index import Index, indexed
 from signoff.policies.language.quantities import unsupported_figures
@@ -19,7 +20,6 @@ NOVEL_SHARE = 0.7
 NOVEL_WORDS = 12
 """An answer is held back when its unsupported statements bring this many new words; paraphrase brings fewer."""
 
-_MOST_FINDINGS = 4
 _SHORT_ANSWER = 25
 _QUOTATION = re.compile(r'"([^"\n]{1,600})"|[“„«]([^“”«»\n]{1,600})[”“»]')
 _OMISSION = re.compile(r"\.\.\.|…|\[[^\]]*\]")
@@ -37,7 +37,7 @@ def ungrounded(
     empty_handed: bool = False,
     novel_share: float = NOVEL_SHARE,
     novel_words: int = NOVEL_WORDS,
-) -> list[Finding]:
+) -> list[str]:
     """What the answer states and no source supports, worded so that the worker can mend it.
 
     `empty_handed`: no tool gave the worker a source for this answer.
@@ -61,16 +61,7 @@ def ungrounded(
         problems.append(_statements(statements, known, novel_share, novel_words))
         if empty_handed:
             problems.append(_bare_verdict(statements, sources))
-    messages = islice(dict.fromkeys(chain(*problems)), _MOST_FINDINGS)
-    return [Finding(rule="grounded", level="deny", message=f"{message} {_MEND}") for message in messages]
-
-
-def claims(answer: str, sources: Sequence[Source]) -> tuple[Claim, ...]:
-    """Each sentence of the answer, with the tool results that it rests on."""
-    tools = [(source.ref, indexed(source.text)) for source in sources if source.kind == "tool"]
-    question = content(words(next((source.text for source in reversed(sources) if source.kind == "user"), "")))
-    parts = sentences(answer)
-    return tuple(Claim(text=part, sources=_support(part, tools, question, alone=len(parts) == 1)) for part in parts)
+    return [f"{message} {_MEND}" for message in dict.fromkeys(chain(*problems))][: check.most]
 
 
 def _figures(answer: str, known: Sequence[Index], asked: Sequence[Index]) -> Iterator[str]:
@@ -155,29 +146,6 @@ def _bare_verdict(statements: Sequence[tuple[str, list[str]]], sources: Sequence
         yield f'No source supports "{_clip(statements[0][0])}".'
 
 
-def _support(sentence: str, tools: Sequence[tuple[str, Index]], question: set[str], alone: bool) -> tuple[str, ...]:
-    """The fewest sources that cover the sentence. Among equals, the one closest to the question wins."""
-    found = words(sentence)
-    exact = list(islice(figures(sentence), 50))
-    if not tools or is_question(sentence) or not (exact or is_statement(sentence, found)):
-        return ()
-    stems, letters = content(found) or set(map(stem, found)), "".join(found)
-    covers = [stems & source.stems for _, source in tools]
-    for figure in exact:
-        holds = [source.states(figure) for _, source in tools]
-        for cover in compress(covers, holds if any(holds) else [source.tabulates(figure) for _, source in tools]):
-            cover |= {f"{figure.start}/{n}" for n in range(3)}  # a figure weighs as much as three words
-    ties = [(letters in source.letters, len(question & source.stems)) for _, source in tools]
-    refs: list[str] = []
-    enough = 0.0 if alone else max(1, min(3, len(stems) / 3))  # a bare "yes" or a computed figure has a source too
-    while True:
-        best = max(range(len(tools)), key=lambda index: (len(covers[index]), ties[index]))
-        if len(covers[best]) < enough:
-            return tuple(dict.fromkeys(refs))
-        refs.append(tools[best][0])
-        covers, enough = [cover - covers[best] for cover in covers], max(3, len(stems) / 4)
-
-
 def _novel(stems: set[str], known: Sequence[Index]) -> set[str]:
     for source in known:
         stems = stems - source.stems
@@ -186,3 +154,19 @@ def _novel(stems: set[str], known: Sequence[Index]) -> set[str]:
 
 def _clip(text: str) -> str:
     return text.rstrip(".") if len(text) <= 120 else text[:119] + "…"
+
+
+class Grounded(BuiltIn):
+    """Finds a number, date, quotation or statement with no source."""
+
+    place = 10
+    on = "listed"
+    most = 4
+    vouches = True
+    advice = "tell it to state only what its tools return, and see that they can find what is asked"
+
+    def on_answer(self, report: Report, case: Case) -> list[str]:
+        return ungrounded(report.answer, case.sources, empty_handed=not any(told.sources for told in case.own))
+
+
+check = Grounded()

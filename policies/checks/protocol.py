@@ -1,9 +1,10 @@
-"""What the built-in checks judge by."""
+"""What a check is, and what it judges by."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol, runtime_checkable
 
-from signoff.domain.contracts import Effect, Message, Source, Task, ToolCall
+from signoff.domain.contracts import Effect, Level, Message, Report, Source, Task, ToolCall
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Case:
     request: str
     """The user's last message."""
     checks: Sequence[str] = ()
-    """The names of the built-in checks that the worker has."""
+    """The names in the worker's `checks`."""
     consequential: bool = False
     constraints: Sequence[str] = ()
     sources: Sequence[Source] = ()
@@ -32,6 +33,10 @@ class Case:
     def acts(self, call: ToolCall) -> bool:
         return self.effects.get(call.tool, "read") != "read"
 
+    def vouching_for(self, edit: ToolCall) -> "Case":
+        """Whoever edits a call vouches for the identifiers in it."""
+        return replace(self, sources=[*self.sources, Source(ref="an edit", text=str(edit), kind="context")])
+
     @property
     def edits(self) -> str:
         """The calls of this handoff and of its inputs as people changed them. What they wrote counts as given."""
@@ -42,3 +47,32 @@ class Case:
     def ran(self) -> list[tuple[ToolCall, str]]:
         """The thread's calls that succeeded, each with its result."""
         return [(told.answers, told.text) for told in self.results if told.answers and told.ran]
+
+
+@runtime_checkable
+class Check(Protocol):
+    """Judges answers, tool calls or both. A method gives a message for each fault, for the worker to mend it by."""
+
+    level: Level = "deny"
+
+    def on_answer(self, report: Report, case: Case) -> Iterable[str]:
+        return ()
+
+    def on_call(self, call: ToolCall, case: Case) -> Iterable[str]:
+        return ()
+
+
+class BuiltIn(Check):
+    """What only Signoff's own checks say of themselves. An editor shows a check's docstring."""
+
+    on: Literal["always", "listed", "listed or consequential"] = "always"
+    place: int
+    """Of its findings among those of the others. Entry points keep no order."""
+    most = 3
+    """Findings on one answer or call."""
+    advice: str
+    """What a scorecard suggests for a worker that keeps failing it."""
+    vouches = False
+    """An answer that has passed it is a source for later steps. The synthesis always has it."""
+    compares = False
+    """It finds that workers disagree, and quotes the other's answer."""

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from types import UnionType
 
 from signoff.domain.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
-from signoff.policies.checks.protocol import Case
+from signoff.policies.checks.protocol import BuiltIn, Case
 from signoff.policies.language.mentions import SHORT, mentions, names, shape
 from signoff.policies.language.text import clip
 
@@ -48,23 +48,6 @@ def _holds(pattern: Sequence[str], parts: Sequence[str]) -> bool:
     if pattern[0] == "**":
         return any(_holds(pattern[1:], parts[skip:]) for skip in range(len(parts) + 1))
     return bool(parts) and fnmatchcase(parts[0], pattern[0]) and _holds(pattern[1:], parts[1:])
-
-
-def strays(call: ToolCall, case: Case) -> Iterator[str]:
-    acts = case.acts(call)
-    if not acts and not case.task.exclusions:
-        return
-    arguments = list(_leaves("", call.args))
-    for exclusion in case.task.exclusions:
-        if (acts or not _NO_CHANGE.search(exclusion)) and _touches(call, arguments, exclusion, case.task.goal):
-            yield f'This call touches what you must leave alone: "{clip(exclusion, 40)}". Do the work without it.'
-    scopes, defaulted = case.task.files, _defaulted(call)
-    for name, value in arguments if acts else ():
-        if scopes and _PATH_ARGUMENT.fullmatch(name) and not _READ_FROM.match(name) and not in_scope(value, scopes):
-            yield f"{clip(value, 40)} is outside your write scope. Write only to: {', '.join(scopes)}."
-        coined = call.tool.startswith("create_") and name in ("id", f"{call.tool.removeprefix('create_')}_id")
-        if _identifies(name, value) and not coined and name not in defaulted:
-            yield from _unfounded(name, value.removeprefix("#"), call, case)
 
 
 def _defaulted(call: ToolCall) -> set[str]:
@@ -129,21 +112,46 @@ def _unfounded(name: str, value: str, call: ToolCall, case: Case) -> Iterator[st
         yield f"`{name}` is {value}, which nobody gave you and no tool returned. Look it up, or ask the user."
 
 
-def substitutions(report: Report, case: Case) -> Iterator[str]:
-    goal, answer = case.task.goal, report.answer
-    wanted = mentions(goal) if report.status == "done" and not report.substituted else []
-    if not wanted or any(names(answer, value) for _, value in wanted):
-        return
-    if _SAYS_SO.search(answer) or _RELATED.search(goal):
-        return
-    for label, other in mentions(answer):
-        if names(case.edits, other):
-            continue
-        for value in (value for kind, value in wanted if kind == label and shape(value) == shape(other)):
-            # A look-up of the goal's own identifier may lead to another: its replacement, or a connecting flight.
-            if not any(names(str(call), value) and names(text, other) for call, text in case.ran):
-                yield (
-                    f"Your goal is about {label} {value}, but your answer is about {label} {other}. "
-                    f"Answer for {value}, or say that you used {other} instead, and why."
-                )
-                return
+class Scope(BuiltIn):
+    """Finds an identifier that nobody gave, a step beyond the handoff's bounds, and a silent substitution."""
+
+    place = 40
+    advice = "tell it to keep to the identifiers and exclusions that it is handed"
+
+    def on_answer(self, report: Report, case: Case) -> Iterator[str]:
+        goal, answer = case.task.goal, report.answer
+        wanted = mentions(goal) if report.status == "done" and not report.substituted else []
+        if not wanted or any(names(answer, value) for _, value in wanted):
+            return
+        if _SAYS_SO.search(answer) or _RELATED.search(goal):
+            return
+        for label, other in mentions(answer):
+            if names(case.edits, other):
+                continue
+            for value in (value for kind, value in wanted if kind == label and shape(value) == shape(other)):
+                # A look-up of the goal's own identifier may lead to another: its replacement, or a connecting flight.
+                if not any(names(str(call), value) and names(text, other) for call, text in case.ran):
+                    yield (
+                        f"Your goal is about {label} {value}, but your answer is about {label} {other}. "
+                        f"Answer for {value}, or say that you used {other} instead, and why."
+                    )
+                    return
+
+    def on_call(self, call: ToolCall, case: Case) -> Iterator[str]:
+        acts = case.acts(call)
+        if not acts and not case.task.exclusions:
+            return
+        arguments = list(_leaves("", call.args))
+        for exclusion in case.task.exclusions:
+            if (acts or not _NO_CHANGE.search(exclusion)) and _touches(call, arguments, exclusion, case.task.goal):
+                yield f'This call touches what you must leave alone: "{clip(exclusion, 40)}". Do the work without it.'
+        scopes, defaulted = case.task.files, _defaulted(call)
+        for name, value in arguments if acts else ():
+            if scopes and _PATH_ARGUMENT.fullmatch(name) and not _READ_FROM.match(name) and not in_scope(value, scopes):
+                yield f"{clip(value, 40)} is outside your write scope. Write only to: {', '.join(scopes)}."
+            coined = call.tool.startswith("create_") and name in ("id", f"{call.tool.removeprefix('create_')}_id")
+            if _identifies(name, value) and not coined and name not in defaulted:
+                yield from _unfounded(name, value.removeprefix("#"), call, case)
+
+
+check = Scope()

@@ -27,6 +27,9 @@ _ROOTS: dict[Kind, str] = {
     "change": "updat|chang|modif|upgrad|downgrad|reschedul|reset|edit",
     "send": "send|resend|e?-?mail|notif|forward|escalat|publish",
 }
+COMPOSING = re.compile(
+    r"\b(?:write|draft|compose|rewrite|rephrase|reword|translate|proofread|summari[sz]e|polish|role-?play|pretend)\b"
+)
 _ROOT = re.compile("|".join(f"(?<![a-z])(?P<{kind}>{roots})" for kind, roots in _ROOTS.items()))
 # With these verbs "I have ..." is an action whatever follows. The others may describe work on a text.
 _PLAIN = re.compile("refunded|reimbursed|cancell?ed|(?:re)?booked|emailed|texted|notified|escalated|purchased")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from signoff.domain.contracts import Finding, Json
 from signoff.domain.records import HandoffStatus
+from signoff.policies.checks import comparing
 
 REFUSALS = ("deny", "terminate", "rollback")
 # They say how a matter was passed on, and nothing about the work.
@@ -75,7 +76,7 @@ class Attempt:
 
     def objects(self, finding: Finding) -> bool:
         """A rule that pauses and a reviewer that is unsure ask for a person, and have found no fault."""
-        by_check = finding.rule in self.checks or finding.rule == "conflict"
+        by_check = finding.rule in self.checks or finding.rule in comparing()
         return finding.level in REFUSALS or (finding.level == "pause" and by_check)
 
     @property

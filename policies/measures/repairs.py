@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from signoff.domain.contracts import Finding
+from signoff.policies import checks
 from signoff.policies.language.text import clip
 from signoff.policies.measures.attempts import Attempt
 
@@ -14,12 +15,6 @@ RECURS = 3
 """Runs, so that one stubborn request makes no pattern."""
 _PARTICULARS = re.compile(r'"[^"]*"|`[^`]*`|\S*\d\S*')
 _ADVICE = {
-    "grounded": "tell it to state only what its tools return, and see that they can find what is asked",
-    "primary_sources": "tell it to cite primary sources, and see that it has some",
-    "claimed": "tell it to call the tool before it says that something is done, and see that it has that tool",
-    "invented_result": "tell it to report only results that a tool gave",
-    "scope": "tell it to keep to the identifiers and exclusions that it is handed",
-    "conflict": "see which of the workers' sources is out of date",
     "contract": "shorten the instructions, or give it a stronger `model`",
     "output": "show an example of the `output`, or make the schema simpler",
     "reviewer": "tell it what `review.rubric` asks for",
@@ -97,9 +92,10 @@ def _repair(rule: str, cases: _Cases) -> str:
     broken = [one for _, one in cases if one.rule == "check" or re.match(r"the (check|rule) could not be", one.message)]
     if 2 * len(broken) > len(cases):
         return f"The check `{check}`: it fails to run, so no worker can pass it."
-    if not any(attempt.objects(finding) for attempt, finding in cases) and rule != "conflict":
+    if not any(attempt.objects(finding) for attempt, finding in cases) and rule not in checks.comparing():
         return f"The check `{check}`: it calls on a person and finds no fault. Narrow it if that is too often."
-    advice = _ADVICE.get(rule, f"tell it what `{rule}` requires")
+    known = _ADVICE | {name: one.advice for name, one in checks.built_in().items()}
+    advice = known.get(rule, f"tell it what `{rule}` requires")
     if worker == "synthesis":
         return "The handoffs before the synthesis: ask those workers for shorter answers, or use a stronger model."
     return f"The handoff, in `workers.{worker}.instructions`: {advice}."

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from signoff.domain.contracts import Finding, Handoff, Json, Mode, Report, Verdict
+from signoff.domain.contracts import Checks, Finding, Handoff, Json, Mode, Report, Verdict
 from signoff.domain.records import Part
+from signoff.policies.checks import comparing
 from signoff.policies.language.text import sentences, words
 from signoff.policies.review.rules import outranks, strictest
 from signoff.policies.routing.plans import SYNTHESIS
@@ -22,7 +23,7 @@ def verdict(
     if handoff.checks.digest != handoff.checks_digest:
         findings = [*findings, Finding(rule="frozen", level="terminate", message="The handoff's checks were altered.")]
     if escalate.disagreement:
-        findings = [one.model_copy(update={"level": "pause"}) if one.rule == "conflict" else one for one in findings]
+        findings = [one.model_copy(update={"level": "pause"}) if one.rule in comparing() else one for one in findings]
     level = strictest(findings) or "allow"
     if level == "deny" and (progress or tries + 1 < handoff.budget.tries):
         return Verdict(decision="revise", findings=tuple(findings))
@@ -41,12 +42,12 @@ def releasable(findings: Sequence[Finding]) -> bool:
     return not any(finding.rule in ("contract", "output") for finding in findings)
 
 
-def own_checks(handoff: Handoff, report: Report) -> Sequence[str | Json]:
+def own_checks(checks: Checks, report: Report) -> Sequence[str | Json]:
     """A question is no finished result, but a worker must not get its wording past the checks by calling it one."""
     if report.status == "done":
-        return handoff.checks.answer
-    own = [check for check in handoff.checks.answer if report.status == "needs_input" and isinstance(check, dict)]
-    return [check for check in own if handoff.checks.output is None and ("cel" in check or "python" in check)]
+        return checks.answer
+    own = [check for check in checks.answer if report.status == "needs_input" and isinstance(check, dict)]
+    return [check for check in own if checks.output is None and ("cel" in check or "python" in check)]
 
 
 def refused(findings: Sequence[Finding]) -> bool:

@@ -6,13 +6,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from signoff.domain.contracts import Finding, Json, Level, Source, Verdict
+from signoff.domain.contracts import Finding, Json, Level, Report, Source, Verdict
 from signoff.policies.language.text import clip, find_json, head, sentences, tokens, words
 from signoff.policies.review import rules
 from signoff.team.schema import Review, Team
 
 PART_TOKENS, MOST_PARTS, EVIDENCE_TOKENS = 2000, 8, 2500
 QUESTION_TOKENS, ANSWER_TOKENS = 100, 300
+EDITED = "it was edited after the reviewer model saw it"
 Severity = Literal["minor", "major", "critical"]
 _COUNTS: dict[str, tuple[Severity, ...]] = {
     "lenient": ("critical",),
@@ -72,6 +73,11 @@ def wanted(team: Team, review: Review, *, consequential: bool) -> bool:
     return asked and team.uses("reviewer") and team.uses("review")
 
 
+def at_checkpoint(team: Team, report: Report) -> bool:
+    """Progress needs no rubric to be judged, where a model can judge it."""
+    return bool(report.status == "progress" and team.uses("reviewer") and role(team, report.model))
+
+
 def role(team: Team, author: str) -> str | None:
     """A model other than the one that did the work. A small one judges only where the team says so."""
     for name in ("reviewer", "strong", "cheap"):
@@ -127,13 +133,8 @@ def read(reply: str, review: Review) -> list[Finding]:
         ]
 
     def level(fault: _Fault) -> Level:
-        return (
-            "terminate"
-            if opinion.verdict == "stop"
-            else "deny"
-            if fault.severity in _COUNTS[review.strictness]
-            else "log"
-        )
+        counts: Level = "deny" if fault.severity in _COUNTS[review.strictness] else "log"
+        return "terminate" if opinion.verdict == "stop" else counts
 
     return [Finding(rule="reviewer", level=level(fault), message=clip(fault.message, 100)) for fault in faults]
 

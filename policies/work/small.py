@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from signoff.domain.contracts import Effect, Message, Source, ToolCall
-from signoff.policies.checks.grounded import ungrounded
+from signoff.domain.contracts import Effect, Message, Report, Source, Task, ToolCall
+from signoff.policies import checks
 
 TRANSCRIPT_TOKENS = 1800
 ATTEMPTS = 3
@@ -23,9 +23,10 @@ def move(effects: Mapping[str, Effect], unused: bool, transcript: Sequence[Messa
 
 def invented(call: ToolCall, sources: Sequence[Source]) -> list[str]:
     """The arguments whose figures nobody gave. Made to call a tool, a small model fills them in anyway."""
+    case = checks.Case(Task(worker="", goal=""), "", sources=sources)
     return [
         name
         for name, value in call.args.items()
         if isinstance(value, str | int | float) and any(map(str.isdigit, str(value))) and " " not in str(value)
-        if ungrounded(str(value), sources)
+        if any(any(one.on_answer(Report(status="done", answer=str(value)), case)) for one in checks.vouching().values())
     ]

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signoff.domain.contracts import Source
-from signoff.policies.checks.grounded import claims, ungrounded
+from signoff.policies.checks.grounded import ungrounded
+from signoff.policies.language.citing import claims
 
 RETURNS = "Items can be returned within 30 days of delivery. Refunds take 2 weeks. Express shipping costs $45."
 ORDERS = (
@@ -24,8 +25,7 @@ def user(text):
 
 def messages(answer, *sources):
     found = ungrounded(answer, [tool(source) if isinstance(source, str) else source for source in sources])
-    assert all((finding.rule, finding.level) == ("grounded", "deny") for finding in found)
-    return " ".join(finding.message for finding in found)
+    return " ".join(found)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from signoff.policies.language.text import find_json
 from signoff.policies.review import rules
 from signoff.policies.routing import terrain
 from signoff.review import probes
+from signoff.review.probes import installed
 from signoff.team.schema import CelCheck, CommandCheck, PythonCheck, SchemaCheck, Team
 from signoff.tools.toolbox import stated
 
@@ -101,12 +102,12 @@ class _Past:
                 update={"args": call.args | {name: to for name, to in bound.items() if to is not None}}
             )
         verdict = rules.on_call(self.replay.rules, call.tool, self.replay.effect(call.tool), self._facts(call))
-        return [*verdict.findings, *checks.on_call(call, self._case())]
+        return [*verdict.findings, *installed.findings(call, self._case())]
 
     def _on_answer(self, answer: str) -> list[Finding]:
         report, facts = Report(status="done", answer=answer), self._facts(None, answer)
         own, _ = probes.findings(self.replay.frozen, facts, self.replay.base)
-        return [*checks.on_answer(report, self._case()), *own, *rules.on_answer(self.replay.rules, facts)]
+        return [*installed.findings(report, self._case()), *own, *rules.on_answer(self.replay.rules, facts)]
 
     def _case(self) -> checks.Case:
         replay = self.replay

@@ -1,18 +1,17 @@
 """Asks the reviewer model whether two branches' answers say the same. The ledger keeps each ruling."""
 
-import json
 import threading
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from signoff.domain.contracts import Handoff, Json, Message
+from signoff.domain.contracts import Handoff, Json
 from signoff.domain.errors import Halted, ModelError
-from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
 from signoff.policies.language.text import clip
 from signoff.policies.review import agreement
 from signoff.policies.review.agreement import Candidate
 from signoff.prompts import render
+from signoff.review.reviewer import quoting
 from signoff.runs.node import NodeRuntime
 from signoff.team.schema import Review
 
@@ -47,15 +46,11 @@ def ask(node: NodeRuntime, comparison: Comparison) -> None:
         "task": "" if step.goal == run.request else clip(step.goal, 200),
         "answers": [one.report.answer for one in pair],
     }
-    messages = [
-        Message(role="system", text=render("comparison")),
-        Message(role="user", text=json.dumps(quoted, ensure_ascii=False)),
-    ]
-    body: Json = {"pair": agreement.key(*pair), "prompt": "\n\n".join(told.text for told in messages), "reply": ""}
+    speaker, prompt = Speaker(run, "reviewer"), quoting(render("comparison"), quoted, agreement.SCHEMA)
+    body: Json = {"pair": agreement.key(*pair), "prompt": "\n\n".join(one.text for one in prompt.messages), "reply": ""}
     node.say("reviewer", f"comparing {pair[0].worker} and {pair[1].worker}")
     try:
         # On the run's account: the ledger refuses calls for a step while it is `forked`.
-        speaker, prompt = Speaker(run, "reviewer"), Prompt(messages, schema=agreement.SCHEMA)
         body["reply"] = services.gateway.call(speaker, comparison.role, prompt, judging=pair[0].report.model).text
     except (ModelError, Halted) as error:
         body["error"] = str(error)

@@ -1,36 +1,35 @@
 """The review of an answer, or of a worker's progress at a checkpoint."""
 
-from dataclasses import replace
-
 from signoff.domain.contracts import Finding, Message, Report, Verdict
 from signoff.domain.records import Action, HandoffStatus, Part
-from signoff.policies import checks
-from signoff.policies.checks import grounded
+from signoff.policies.language.citing import claims
 from signoff.policies.language.text import find_json
 from signoff.policies.review import answers, opinions, reading, rules
+from signoff.policies.review.judges import Matter
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.prompts import render
 from signoff.review import probes, reader, reviewer
 from signoff.review.evidence import Evidence
+from signoff.review.probes import installed
 from signoff.runs import approvals, interventions
 from signoff.runs.node import NodeRuntime
 
 
-class Answer:
+class Answer(Matter):
     def __init__(self, node: NodeRuntime, part: Part, report: Report) -> None:
+        super().__init__()
         self._node, self._services, self._team = node, node.services, node.services.team
         self._part, self._handoff, self.report = part, part.handoff, report
         self._evidence = Evidence(node.services, node.run, part.handoff)
         self._progress = report.status == "progress"
         self._others: tuple[tuple[str, str], ...] = ()
-        self.findings: list[Finding] = []
         self.in_force = node.services.in_force()
 
     def check(self, others: tuple[tuple[str, str], ...]) -> None:
         """The contract, the built-in checks and the rules. `others` are the answers that it must not contradict."""
         self._others = others
         try:
-            self.findings += self.contract() or self._code(others)
+            self.put_to(contract=self.contract, code=self._code)
         except Exception as error:
             self.findings.append(_broken(error))
 
@@ -38,34 +37,18 @@ class Answer:
         self._apply(self.judge())
 
     def judge(self) -> Verdict:
-        """The team's own checks and then the reviewer model, each only if the matter is still open."""
-        by, settled, report, signed = "code", False, self.report, tuple[Finding, ...]()
+        """The judges that take time, after those of `check`."""
         try:
-            if not answers.refused(self.findings) and self._team.uses("review"):
-                own, facts = answers.own_checks(self._handoff, self.report), self._evidence.about(self.report)
-                found, settled = probes.findings(own, facts, self._team.path.parent)
-                self.findings += found
-            if not answers.refused(self.findings) and not self._progress:
-                self._read()
-            still_open = not answers.refused(self.findings) and not settled
-            if self._team.isolated and answers.releasable(self.findings):
-                from signoff.review.isolation import isolated  # only such a team pays for the import
-
-                ruling = isolated.ruling(self._node, self._handoff, report, opinion=still_open, others=self._others)
-                by, signed = ruling.by, ruling.findings
-            elif still_open and self._wants_opinion():
-                subject = reviewer.PROGRESS if self._progress else reviewer.ANSWER
-                by, case = "reviewer", self._evidence.case()
-                self.findings += reviewer.opinion(self._node, self._handoff, case, subject, report.answer, report.model)
+            self.put_to(own_checks=self._own, reader=self._read, isolated=self._ruling, model=self._opinion)
         except Exception as error:
             self.findings.append(_broken(error))
         if self._team.isolated:
-            self.findings = opinions.together(self.findings, signed)
+            self.findings = opinions.together(self.findings, self.signed)
         tries = 0 if self._progress else self._part.progress.tries
         verdict = answers.verdict(self._handoff, self.findings, tries, self._team.escalate, progress=self._progress)
-        if self._team.isolated and verdict.decision == "terminate" and verdict.decision != rules.strictest(signed):
+        if self._team.isolated and verdict.decision == "terminate" and verdict.decision != rules.strictest(self.signed):
             verdict = verdict.model_copy(update={"decision": "deny"})  # its frozen checks were altered
-        return verdict.model_copy(update={"by": by})
+        return verdict.model_copy(update={"by": self.by})
 
     def cleared(self) -> str:
         """The words beside a proposal, if nothing speaks against them. Otherwise the calls stand alone."""
@@ -100,25 +83,28 @@ class Answer:
             self.report = report.model_copy(update={"data": data})
         return []
 
-    def _code(self, others: tuple[tuple[str, str], ...]) -> list[Finding]:
-        report, handoff, findings = self.report, self._handoff, []
-        if self._team.uses("review"):
-            case = self._evidence.case(others)
-            findings += checks.on_answer(report, replace(case, checks=(), others=()) if self._progress else case)
+    def _code(self) -> list[Finding]:
+        report, handoff = self.report, self._handoff
+        findings = installed.findings(report, self._evidence.case(self._others)) if self._team.uses("review") else []
         if handoff.worker == SYNTHESIS:
             inputs = [self._services.ledger.handoffs.part(one) for one in handoff.inputs]
             findings += answers.left_out(report.answer, inputs)
         if self._progress:
             return findings
         if handoff.tools or (handoff.inputs and handoff.step):
-            self.report = report.model_copy(update={"claims": grounded.claims(report.answer, self._evidence.sources)})
+            self.report = report.model_copy(update={"claims": claims(report.answer, self._evidence.sources)})
         return findings + rules.on_answer(self.in_force.rules, self._evidence.about(report))
 
-    def _read(self) -> None:
+    def _own(self) -> list[Finding]:
+        own = answers.own_checks(self._handoff.checks, self.report) if self._team.uses("review") else ()
+        found, self.settled = probes.findings(own, self._evidence.about(self.report), self._team.path.parent)
+        return found
+
+    def _read(self) -> list[Finding]:
         """Has the reader say which effects the draft claims: its worker's, or those of the work that it rests on."""
         services, run, handoff = self._services, self._node.run, self._handoff
-        if not (self._team.uses("reader") and self._team.uses("review")):
-            return
+        if self._progress or not (self._team.uses("reader") and self._team.uses("review")):
+            return []
         own = services.tools(handoff.worker)
         offered = [own[name] for name in handoff.tools if name in own]
         earlier = services.ledger.handoffs.progress(run.id) if handoff.inputs else []
@@ -126,16 +112,26 @@ class Answer:
         offered += [tool for worker in sorted(workers) for tool in services.tools(worker).values()]
         tools = {tool.name: tool.description for tool in offered if tool.effect != "read"}
         actions = services.ledger.actions.of_thread(run.thread) if tools else []
-        if reading.due(tools, [action for action in actions if action.run == run.id]):
-            read = reader.draft(services, run, tools, self.report.answer)
-            read, found = reading.judge(read, self.report.answer, run.id, actions)
-            self.report = self.report.model_copy(update={"reading": read})
-            self.findings += found
+        if not reading.due(tools, [action for action in actions if action.run == run.id]):
+            return []
+        read = reader.draft(services, run, tools, self.report.answer)
+        read, found = reading.judge(read, self.report.answer, run.id, actions)
+        self.report = self.report.model_copy(update={"reading": read})
+        return found
 
-    def _wants_opinion(self) -> bool:
-        if self._progress and self._team.uses("reviewer") and opinions.role(self._team, self.report.model):
-            return True
-        return reviewer.wanted(self._node, self._handoff)
+    def _ruling(self) -> list[Finding]:
+        if self._team.isolated:
+            from signoff.review.isolation import isolated  # only such a team pays for the import
+
+            said = isolated.ruling(self._node, self._handoff, self.report, opinion=self.open, others=self._others)
+            self.by, self.signed, self.settled = said.by, said.findings, True
+        return []
+
+    def _opinion(self) -> list[Finding]:
+        if not (opinions.at_checkpoint(self._team, self.report) or reviewer.wanted(self._node, self._handoff)):
+            return []
+        self.by = "reviewer"
+        return reviewer.opinion(self._node, self._handoff, self._evidence.case(), self.report)
 
     def _apply(self, verdict: Verdict) -> None:
         ledger, run, handoff = self._services.ledger, self._node.run.id, self._handoff

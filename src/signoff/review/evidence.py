@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
 from signoff.domain.records import Part, Run
-from signoff.policies.checks.protocol import Case
+from signoff.policies.checks import Case, comparing, vouching
 from signoff.policies.language.text import clip, excerpt
 from signoff.policies.review import rules
 from signoff.policies.routing.plans import SYNTHESIS
@@ -48,7 +48,7 @@ class Evidence:
                 # An alert may quote an answer, and the requester sees notices.
                 readable = call or verdict.shadow or verdict.decision == "allow"
                 text = finding.message if readable else "raised on an answer that was held back. See `signoff audit`."
-                if finding.rule == "conflict":  # it quotes the other answer too, which may yet fail its review
+                if finding.rule in comparing():  # it quotes the other answer too, which may yet fail its review
                     text = f"{self._handoff.worker} contradicts another worker. See `signoff audit`."
                 self._ledger.entries.alert(self._run.id, "review", f"{finding.rule}: {text}")
 
@@ -98,7 +98,8 @@ class Evidence:
         for earlier in inputs.values():
             behind = any(told.sources for _, told in self._results if told.handoff == earlier.handoff.id)
             # An answer that nobody held against its own sources does not become one by being passed on.
-            if not behind or "grounded" in earlier.handoff.checks.answer or handoff.worker == SYNTHESIS:
+            vouched = any(name in earlier.handoff.checks.answer for name in vouching())
+            if not behind or vouched or handoff.worker == SYNTHESIS:
                 found.append(Source(ref=earlier.handoff.worker, text=earlier.answer, kind="report"))
         seen = (told for worker, told in self._results if worker == handoff.worker or told.handoff in inputs)
         return found + [source for told in seen for source in told.sources]

@@ -2,11 +2,12 @@
 
 from signoff.domain.contracts import Finding, Report, ToolCall, Verdict, new_id
 from signoff.domain.records import Action, Part
-from signoff.policies import checks
 from signoff.policies.review import answers, consent, opinions, rules
+from signoff.policies.review.judges import Matter
 from signoff.review import reviewer
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
+from signoff.review.probes import installed
 from signoff.runs import approvals, interventions
 from signoff.runs.effects import worded
 from signoff.runs.node import NodeRuntime
@@ -23,12 +24,13 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
         if not ledger.runs.running(run.id) or not ledger.handoffs.move(part.progress, "acting"):
             return
         earlier, verdicts = ledger.actions.of_thread(run.thread), []
-        for call, (findings, by, signed), wording in zip(report.actions, examined, wordings, strict=True):
+        for call, matter, wording in zip(report.actions, examined, wordings, strict=True):
             if again := consent.repeated(call, run.id, earlier):
-                findings.append(again)
-            verdict = rules.stricter(evidence.judge(call, effects[call.tool], report.confidence), findings, by)
-            if signed is not None:
-                verdict = opinions.joined(verdict, signed)
+                matter.findings.append(again)
+            verdict = evidence.judge(call, effects[call.tool], report.confidence)
+            verdict = rules.stricter(verdict, matter.findings, matter.by)
+            if services.team.isolated:
+                verdict = opinions.joined(verdict, matter.signed)
             evidence.record(verdict, call)
             action = _action(node, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}
@@ -51,28 +53,33 @@ def _words(node: NodeRuntime, part: Part, report: Report, evidence: Evidence) ->
     return Answer(node, part, report.model_copy(update={"status": "needs_input", "actions": ()})).cleared()
 
 
-def _examine(
-    node: NodeRuntime, part: Part, report: Report, evidence: Evidence, call: ToolCall
-) -> tuple[list[Finding], str, tuple[Finding, ...] | None]:
-    """What the checks and the reviewer model find, who spoke last, and what an isolated reviewer has signed."""
-    team, handoff = node.services.team, part.handoff
+def _examine(node: NodeRuntime, part: Part, report: Report, evidence: Evidence, call: ToolCall) -> Matter:
+    """Without the rules' findings, which count only in the transaction. Here they may spare the reviewer model."""
+    team, handoff, matter = node.services.team, part.handoff, Matter()
     effect = node.services.effects(handoff.worker)[call.tool]
-    try:
-        findings = checks.on_call(call, evidence.case()) if team.uses("review") else []
-        if team.isolated or (effect == "irreversible" and reviewer.wanted(node, handoff)):
-            refused = answers.refused([*findings, *evidence.judge(call, effect, report.confidence).findings])
-            if team.isolated:
-                from signoff.review.isolation import isolated  # only such a team pays for the import
 
-                ruling = isolated.ruling(node, handoff, report, call, effect, opinion=not refused)
-                return findings, ruling.by, ruling.findings
-            if not refused:
-                findings += reviewer.opinion(node, handoff, evidence.case(), reviewer.ACTION, str(call), report.model)
-                return findings, "reviewer", None
+    def code() -> list[Finding]:
+        asked = team.isolated or (effect == "irreversible" and reviewer.wanted(node, handoff))
+        matter.settled = not asked or answers.refused(evidence.judge(call, effect, report.confidence).findings)
+        return installed.findings(call, evidence.case()) if team.uses("review") else []
+
+    def ruling() -> list[Finding]:
+        if team.isolated:
+            from signoff.review.isolation import isolated  # only such a team pays for the import
+
+            said = isolated.ruling(node, handoff, report, call, effect, opinion=matter.open)
+            matter.by, matter.signed, matter.settled = said.by, said.findings, True
+        return []
+
+    def opinion() -> list[Finding]:
+        matter.by = "reviewer"
+        return reviewer.opinion(node, handoff, evidence.case(), report, call)
+
+    try:
+        matter.put_to(code=code, isolated=ruling, model=opinion)
     except Exception as error:
-        broken = Finding(rule="check", level="pause", message=f"a check failed to run: {error!r}")
-        return [broken], "code", () if team.isolated else None
-    return findings, "code", None
+        return Matter([Finding(rule="check", level="pause", message=f"a check failed to run: {error!r}")])
+    return matter
 
 
 def _action(

@@ -4,14 +4,14 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from signoff.domain.contracts import Json, Message, Reading
+from signoff.domain.contracts import Json, Reading
 from signoff.domain.errors import Halted, ModelError
 from signoff.domain.records import Run, Taken
-from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
 from signoff.policies.language.text import find_json, tokens
 from signoff.policies.review import consent, opinions, reading
 from signoff.prompts import render
+from signoff.review.reviewer import quoting
 from signoff.runs.services import Services
 
 CONSENT_TOKENS = 2000
@@ -50,9 +50,8 @@ def reply(services: Services, run: Run, shown: list[str], text: str) -> Taken:
 
 def _ask(services: Services, run: Run, system: str, quoted: Json, schema: Json) -> str:
     """Nothing if the reader is down, or the run cannot pay for it."""
-    messages = [Message(role="system", text=system), Message(role="user", text=json.dumps(quoted, ensure_ascii=False))]
     try:
-        return services.gateway.call(Speaker(run, services.team.reader), "cheap", Prompt(messages, schema=schema)).text
+        return services.gateway.call(Speaker(run, services.team.reader), "cheap", quoting(system, quoted, schema)).text
     except (ModelError, Halted) as error:
         if isinstance(error, ModelError):
             services.ledger.entries.alert(run.id, services.team.reader, f"The reader gave no reading: {error}")

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Protocol
 
-from signoff.domain.contracts import Finding, Handoff, Json, Message
+from signoff.domain.contracts import Finding, Handoff, Json, Message, Report, ToolCall
 from signoff.domain.errors import Halted, ModelError
 from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
@@ -15,10 +15,6 @@ from signoff.prompts import render
 from signoff.runs.node import NodeRuntime
 from signoff.team.schema import Review, Team
 from signoff.work.briefing import Briefing
-
-ANSWER = "the answer that the user would get"
-ACTION = "an action that would be run"
-PROGRESS = "its progress and next steps"
 
 
 class Channel(Protocol):
@@ -75,16 +71,20 @@ def wanted(node: NodeRuntime, handoff: Handoff) -> bool:
     return opinions.wanted(node.services.team, review, consequential=handoff.terrain.consequential)
 
 
-def opinion(node: NodeRuntime, handoff: Handoff, case: Case, subject: str, work: str, author: str) -> list[Finding]:
-    channel = OwnChannel(node, handoff, author)
-    return consult(channel, node.services.team, channel.review, case, subject, work, author)
+def opinion(
+    node: NodeRuntime, handoff: Handoff, case: Case, report: Report, call: ToolCall | None = None
+) -> list[Finding]:
+    channel = OwnChannel(node, handoff, report.model)
+    return consult(channel, node.services.team, channel.review, case, report, call)
 
 
 def consult(
-    channel: Channel, team: Team, review: Review, case: Case, subject: str, work: str, author: str
+    channel: Channel, team: Team, review: Review, case: Case, report: Report, call: ToolCall | None
 ) -> list[Finding]:
-    """Whatever keeps the reviewer from giving a verdict on all of `work` leaves the matter to a person."""
-    if not (role := opinions.role(team, author)):
+    """Whatever keeps the reviewer from giving a verdict on all of the work leaves the matter to a person."""
+    subject = "its progress and next steps" if report.status == "progress" else "the answer that the user would get"
+    subject, work = ("an action that would be run", str(call)) if call else (subject, report.answer)
+    if not (role := opinions.role(team, report.model)):
         return [opinions.undecided("this needs judgement, and the team has no model but the one that did the work")]
     if len(parts := opinions.parts(work)) > opinions.MOST_PARTS:
         return [opinions.undecided("this is too long for the reviewer model")]
@@ -103,9 +103,10 @@ def consult(
             left = review.questions - len(answered)
             how = {"adversarial": case.consequential, "questions": left, "answered": bool(answered)}
             system = render("reviewer", subject=subject, rubric=review.rubric, **how)
+            schema = opinions.schema(left, answered=bool(answered))
             shown = quoted | ({"answers": answered} if answered else {})
             try:
-                reply = _call(channel, role, author, system, shown, opinions.schema(left, answered=bool(answered)))
+                reply = _call(channel, role, report.model, quoting(system, shown, schema))
             except (ModelError, Halted) as error:
                 return [*findings, opinions.undecided(f"it gave no verdict: {error}")]
             if not (left and (question := opinions.question(reply))):
@@ -126,13 +127,18 @@ def consult(
     return findings
 
 
-def _call(channel: Channel, role: str, author: str, system: str, quoted: Json, schema: Json) -> str:
+def quoting(system: str, quoted: Json, schema: Json) -> Prompt:
+    """A judge sees what others wrote only as JSON."""
     messages = [Message(role="system", text=system), Message(role="user", text=json.dumps(quoted, ensure_ascii=False))]
-    prompt = "\n\n".join(message.text for message in messages)
+    return Prompt(messages, schema=schema)
+
+
+def _call(channel: Channel, role: str, author: str, prompt: Prompt) -> str:
+    exchange = {"prompt": "\n\n".join(message.text for message in prompt.messages), "reply": ""}
     try:
-        reply = channel.call(role, Prompt(messages, schema=schema), author)
+        reply = channel.call(role, prompt, author)
     except (ModelError, Halted) as error:
-        channel.record({"prompt": prompt, "reply": "", "error": str(error)})
+        channel.record(exchange | {"error": str(error)})
         raise
-    channel.record({"prompt": prompt, "reply": reply})
+    channel.record(exchange | {"reply": reply})
     return reply

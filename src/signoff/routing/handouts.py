@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from signoff.domain.contracts import Handoff, Json, Routing, Step, Task, new_id
+from signoff.policies.checks import vouching
 from signoff.policies.language.text import clip
 from signoff.policies.routing import plans
 from signoff.policies.work import branches, pins
@@ -19,7 +20,7 @@ def build(node: NodeRuntime, routing: Routing) -> list[Handoff]:
 
     @cache
     def frozen(name: str) -> Sequence[str | Json]:
-        return probes.freeze(team.workers[name].checks, team.path.parent) if name in team.workers else ("grounded",)
+        return probes.freeze(team.workers[name].checks, team.path.parent) if name in team.workers else [*vouching()]
 
     def handoff(plan: Routing, ids: Sequence[str], place: int, *, read_only: bool = False) -> Handoff:
         step = plan.steps[place]

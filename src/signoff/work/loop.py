@@ -10,13 +10,13 @@ from signoff.domain.errors import Halted, ToolError
 from signoff.domain.records import Action, Part
 from signoff.models.dialects import Completion, Prompt, Unusable
 from signoff.models.gateway import Speaker
-from signoff.policies import checks
 from signoff.policies.language import describing
 from signoff.policies.review import rules
 from signoff.policies.routing import plans
 from signoff.policies.work import small, transcript
 from signoff.prompts.phrases import ENGLISH
 from signoff.review.evidence import Evidence
+from signoff.review.probes import installed
 from signoff.runs import effects
 from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Invocation
@@ -130,7 +130,7 @@ class Work:
                 if (
                     not verdict
                     or verdict.decision != "allow"
-                    or (self.handoff.exclusions and checks.on_call(call, evidence.case()))
+                    or (installed.judge_reads(self.handoff) and installed.findings(call, evidence.case()))
                 ):
                     proposed.append(call)
                     continue

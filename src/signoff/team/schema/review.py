@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from signoff.domain import registry
 from signoff.domain.contracts import Json, Level, Mode
 from signoff.team.schema.base import ONE_OR_MORE, Condition, File, Names, Reference, Seconds, Section, TeamPath
 
@@ -55,8 +56,20 @@ def _kind_of_check(value: Any) -> str | None:
     return next((f"<{kind}>" for kind in CHECK_KINDS if kind in keys), None)
 
 
+def check_names() -> dict[str, str]:
+    """What `checks` may list, each with what it finds. An outside check is not imported for this."""
+    own = {name: registry.load("checks", name) for name in registry.names("checks", built_in=True)}
+    outside = {name: "Comes from an installed package." for name in registry.names("checks") if name not in own}
+    return {name: check.__doc__ for name, check in own.items() if check.on != "always"} | outside
+
+
+def _offer_names(schema: Json) -> None:
+    names = check_names()
+    schema.update(enum=list(names), description=" ".join(f"`{name}`: {about}" for name, about in names.items()))
+
+
 Check = Annotated[
-    Annotated[Literal["grounded", "primary_sources"], Tag("<name>")]
+    Annotated[str, Field(json_schema_extra=_offer_names), Tag("<name>")]
     | Annotated[CelCheck, Tag("<cel>")]
     | Annotated[PythonCheck, Tag("<python>")]
     | Annotated[SchemaCheck, Tag("<schema>")]

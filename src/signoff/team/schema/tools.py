@@ -32,7 +32,7 @@ Describe = Annotated[
 
 class ToolSection(Section):
     rank: Rank = "primary"
-    """Its rank as a source. `primary_sources` and consequential work take a claim only from a primary one."""
+    """Its rank as a source. Consequential work, and a check that asks for it, take a claim only from a primary one."""
 
 
 class Documents(ToolSection):

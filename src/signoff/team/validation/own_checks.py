@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from signoff.domain.errors import SignoffError
-from signoff.review.probes import VARIABLES, folder, function
-from signoff.team.problems import Place, Problems
+from signoff.review.probes import VARIABLES, folder, function, installed
+from signoff.team.problems import Place, Problems, suggest
 from signoff.team.schema import CelCheck, Check, CommandCheck, PythonCheck, SchemaCheck
+from signoff.team.schema.review import check_names
 from signoff.team.validation import outputs
 from signoff.team.validation.checks import check_paths, condition_problem
 
@@ -16,6 +17,11 @@ def read(checks: Sequence[Check], place: Place, base: Path, problems: Problems, 
     for position, check in enumerate(checks):
         here = (*place, position)
         match check:
+            case str() if check not in check_names():
+                problems.add(here, f"`{check}` is not a check that can be listed. {suggest(check, check_names())}")
+            case str():
+                with _reported(here, problems):
+                    installed.find(check)
             case CelCheck() if problem := condition_problem(check.cel, VARIABLES):
                 problems.add((*here, "cel"), f"The check's condition cannot be used: {problem}")
             case PythonCheck() if code:

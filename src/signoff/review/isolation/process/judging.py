@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from signoff.domain.contracts import Finding, Json, Source
+from signoff.domain.contracts import Finding, Json, ToolCall
 from signoff.domain.errors import TeamError
-from signoff.policies import checks
 from signoff.policies.review import answers, opinions, rules
+from signoff.policies.review.judges import Matter
 from signoff.review import probes, reviewer
 from signoff.review.isolation.wire import Dossier, Ruling
+from signoff.review.probes import installed
 from signoff.team import loader
 from signoff.team.schema import CelCheck, Review, SchemaCheck, Team
 
@@ -50,7 +51,7 @@ def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
     team = team.model_copy(update={"without": [*team.without, *dossier.without]})
     handoff, report, call, own_rules = dossier.handoff, dossier.report, dossier.call, rules.of_team(team)
     workers = [team.workers[name] for name in dict.fromkeys((handoff.worker, dossier.adopter)) if name in team.workers]
-    declared, progress = [check for worker in workers for check in worker.checks], report.status == "progress"
+    declared = [check for worker in workers for check in worker.checks]
     named = [check for check in declared if isinstance(check, str)]
     consequential = dossier.case.consequential or any(worker.stakes == "high" for worker in workers)
     case = replace(dossier.case, task=handoff, checks=[*dossier.case.checks, *named], consequential=consequential)
@@ -58,29 +59,32 @@ def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
     facts, reviews = known.__getitem__, [worker.review for worker in workers] or [Review()]
     review = reduce(opinions.stricter, reviews, Review(**handoff.checks.review))
     wanted = opinions.wanted(team, review, consequential=consequential)
-    findings: list[Finding] = []
-    if call:
-        if dossier.occasion == "edited":  # the editor vouches for the identifiers
-            case = replace(case, sources=[*case.sources, Source(ref="an edit", text=str(call), kind="context")])
-        findings += checks.on_call(call, case) if team.uses("review") and dossier.occasion != "permitted" else []
-        findings += rules.on_call(own_rules, call.tool, dossier.effect, facts).findings
-        subject, work, wanted = reviewer.ACTION, str(call), wanted and dossier.effect == "irreversible"
-        if wanted and dossier.occasion == "edited":
-            findings.append(opinions.undecided("it was edited after the reviewer model saw it"))
-    else:
-        if team.uses("review"):
-            findings += checks.on_answer(report, replace(case, checks=(), others=()) if progress else case)
-        findings += [] if progress else rules.on_answer(own_rules, facts)
-        if dossier.adopter and not progress:
-            found = rules.on_answer(own_rules, (known | {"worker": dossier.adopter}).__getitem__)
-            findings += [finding for finding in found if finding not in findings]
-        if workers and team.uses("review") and not answers.refused(findings):
-            pure = probes.freeze([one for one in declared if isinstance(one, CelCheck | SchemaCheck)], Path())
-            own = handoff.model_copy(update={"checks": handoff.checks.model_copy(update={"answer": pure})})
-            findings += probes.findings(answers.own_checks(own, report), facts, Path())[0]
-        subject, work = reviewer.PROGRESS if progress else reviewer.ANSWER, report.answer
-        wanted |= bool(progress and team.uses("reviewer") and opinions.role(team, report.model))
-    if asked := wanted and dossier.opinion and not answers.refused(findings):
-        review = review.model_copy(update={"questions": dossier.questions})
-        findings += reviewer.consult(channel, team, review, case, subject, work, report.model)
-    return Ruling(findings=tuple(findings), by="reviewer" if asked else "code", policy=rules.version(own_rules))
+    wanted = wanted and dossier.effect == "irreversible" if call else wanted or opinions.at_checkpoint(team, report)
+    matter, edited = Matter(settled=not (wanted and dossier.opinion)), dossier.occasion == "edited"
+
+    def on_call(call: ToolCall) -> list[Finding]:
+        checked = team.uses("review") and dossier.occasion != "permitted"
+        found = installed.findings(call, case.vouching_for(call) if edited else case) if checked else []
+        found += rules.on_call(own_rules, call.tool, dossier.effect, facts).findings
+        return [*found, opinions.undecided(opinions.EDITED)] if wanted and edited else found
+
+    def on_answer() -> list[Finding]:
+        found = installed.findings(report, case) if team.uses("review") else []
+        for name in filter(None, (handoff.worker, dossier.adopter)) if report.status != "progress" else ():
+            ruled = rules.on_answer(own_rules, (known | {"worker": name}).__getitem__)
+            found += [one for one in ruled if one not in found]
+        return found
+
+    def own_checks() -> list[Finding]:
+        pure = probes.freeze([one for one in declared if isinstance(one, CelCheck | SchemaCheck)], Path())
+        own = handoff.checks.model_copy(update={"answer": pure if team.uses("review") and not call else ()})
+        return probes.findings(answers.own_checks(own, report), facts, Path())[0]
+
+    def opinion() -> list[Finding]:
+        matter.by = "reviewer"
+        return reviewer.consult(
+            channel, team, review.model_copy(update={"questions": dossier.questions}), case, report, call
+        )
+
+    matter.put_to(code=partial(on_call, call) if call else on_answer, own_checks=own_checks, model=opinion)
+    return Ruling(findings=tuple(matter.findings), by=matter.by, policy=rules.version(own_rules))
