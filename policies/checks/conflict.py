@@ -91,10 +91,10 @@ class Conflict(BuiltIn):
             theirs = _facts(other)
             for subject, fact in ours.items():
                 # One worker that is handed several items words each answer alike.
-                comparable = subject in theirs and (subject[0] or worker != case.task.worker)
-                if comparable and _differ(fact, theirs[subject]):
+                rival = theirs.get(subject) if subject[0] or worker != case.task.worker else None
+                if rival and _differ(fact, rival):
                     yield (
-                        f'You say "{clip(fact.sentence, 40)}", but {worker} said "{clip(theirs[subject].sentence, 40)}". '
+                        f'You say "{clip(fact.sentence, 40)}", but {worker} said "{clip(rival.sentence, 40)}". '
                         "Check which is right, or say that the two disagree."
                     )
 

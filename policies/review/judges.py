@@ -17,7 +17,7 @@ ORDER: dict[str, Callable[["Matter"], bool]] = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Matter:
     """An answer or a call on its way past the judges. Each may settle it, or pass it on."""
 

@@ -82,9 +82,8 @@ def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
 
     def opinion() -> list[Finding]:
         matter.by = "reviewer"
-        return reviewer.consult(
-            channel, team, review.model_copy(update={"questions": dossier.questions}), case, report, call
-        )
+        asking = review.model_copy(update={"questions": dossier.questions})
+        return reviewer.consult(channel, team, asking, case, report, call)
 
     matter.put_to(code=partial(on_call, call) if call else on_answer, own_checks=own_checks, model=opinion)
     return Ruling(findings=tuple(matter.findings), by=matter.by, policy=rules.version(own_rules))
