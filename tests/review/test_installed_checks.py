@@ -90,7 +90,7 @@ def test_a_team_loads_and_runs_without_any_one_built_in_check(shop, name):
     points = registry._offered()["signoff.checks"]
     points[:] = [point for point in points if point.name != name]
     result, _ = run(shop, [], call("refund", order="1042", amount=5), "That is settled.")
-    assert (result["outcome"], len(shop.effects)) == ("answered", 1)
+    assert (result["outcome"], len(shop.effects)) == ("done", 1)
     assert name not in checks.built_in()
     assert f"`{name}`: " not in json.dumps(json_schema())
 
