@@ -175,8 +175,22 @@ def _table(columns, rows):
     return "\n".join([f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *(f"| {line} |" for line in lines)])
 
 
+def _lifecycles_page():
+    for lifecycle in (moves.RUN, moves.HANDOFF, moves.ACTION):
+        lines = [f"[*] --> {status}" for status in lifecycle.starts]
+        for place, (sources, targets, why) in enumerate(lifecycle.rows):
+            if len(sources) > 3:  # an arrow from each would hide the rest of the diagram
+                lines.append(f'state "any of {", ".join(sources)}" as any{place}')
+                sources = [f"any{place}"]
+            lines += [f"{was} --> {to}: {why}" for was in sources for to in targets]
+        yield f"## {lifecycle.name}"
+        yield "\n".join(["```mermaid", "stateDiagram-v2", *(f"    {line}" for line in ["direction LR", *lines]), "```"])
+
+
 def pages():
-    for path, parts in ((DOCS / "commands.md", _commands_page()), (DOCS / "python.md", _python_page())):
+    generated = {"commands.md": _commands_page(), "python.md": _python_page(), "lifecycles.md": _lifecycles_page()}
+    for name, parts in generated.items():
+        path = DOCS / name
         head = path.read_text(encoding="utf-8").partition(MARK)[0]
         yield path, "\n\n".join([head + MARK, *filter(None, parts)]) + "\n"
 

@@ -93,9 +93,8 @@ def _unanswered(node: NodeRuntime, part: Part, report: Report) -> None:
         ]
         for draft in [earlier for earlier in reports if earlier.status in ("done", "needs_input")][-1:]:
             return Answer(node, part, draft).escalate(report.answer)
-    ledger.handoffs.move(
-        part.progress, status, reason="It is not this worker's job." if status == "declined" else report.answer
-    )
+    reason = "It is not this worker's job." if status == "declined" else report.answer
+    ledger.handoffs.move(part.progress, "gave_up" if report.gave_up else status, reason=reason)
     return node.say(part.handoff.worker, "paused" if status == "ready" else status)
 
 

@@ -33,7 +33,7 @@ def router(node: NodeRuntime) -> Goto:
         from signoff.review.isolation import isolated  # only such a team pays for the import
 
         isolated.watch(node)
-    queued = False
+    queued, workers = False, (*team.workers, plans.SYNTHESIS)
     while True:
         handoffs = ledger.handoffs.progress(run.id)
         if branches.due(handoffs):
@@ -46,14 +46,10 @@ def router(node: NodeRuntime) -> Goto:
                 return "act"
             case Review():
                 return "review"
-            case Dispatch() if gone := [
-                one for one in step.handoffs if one.worker not in (*team.workers, plans.SYNTHESIS)
-            ]:
-                for handoff in gone:
-                    ledger.handoffs.move(
-                        handoff, "failed", reason=f"The team no longer has the worker {handoff.worker}."
-                    )
-            case Dispatch() if flagged := [one for one in handoffs if one.status == "accepted" and one.reason]:
+            case Dispatch() if gone := [one for one in step.handoffs if one.worker not in workers]:
+                for one in gone:
+                    ledger.handoffs.move(one, "failed", reason=f"The team no longer has the worker {one.worker}.")
+            case Dispatch() if flagged := [one for one in handoffs if one.status == "flagged"]:
                 if routing := planner.remake(node):
                     _hand_out(node, routing, handoffs)
                 for handoff in flagged:
@@ -79,7 +75,7 @@ def router(node: NodeRuntime) -> Goto:
                     return "summarizer"
                 if (routing := planner.plan(node)) and _hand_out(node, routing, handoffs):
                     continue
-                if not any(handoff.posted for handoff in handoffs) or _over_once_judged(node):
+                if not any(handoff.status == "posted" for handoff in handoffs) or _over_once_judged(node):
                     return "reply"
             case _:
                 assert_never(step)
@@ -127,7 +123,7 @@ def _queue(node: NodeRuntime, handoffs: Sequence[Progress], holders: Mapping[str
 def _over_once_judged(node: NodeRuntime) -> bool:
     """A run ends only when what it has posted has its verdicts, so that a retraction is part of its reply."""
     ledger = node.services.ledger
-    while handoffs := [one for one in ledger.handoffs.progress(node.run.id) if one.posted]:
+    while handoffs := [one for one in ledger.handoffs.progress(node.run.id) if one.status == "posted"]:
         _wait(node, handoffs)
     return next_step(ledger.handoffs.progress(node.run.id), ledger.actions.of_run(node.run.id)) == Plan()
 

@@ -59,7 +59,7 @@ def next_step(handoffs: Sequence[Progress], actions: Sequence[Action], blocked: 
     """`blocked` are the handoffs whose scopes another run holds. They come last, so a run that queues holds none."""
     if any(action.status == "to_undo" for action in actions):
         return Act()
-    posted = any(handoff.posted for handoff in handoffs)
+    posted = any(handoff.status == "posted" for handoff in handoffs)
     for hold in (action for action in actions if action.kind == "hold" and action.status != "done"):
         return Wait() if posted else Ask() if hold.status == "waiting" else Stop(hold.reason)
     if may_run(actions, handoffs):
@@ -67,7 +67,7 @@ def next_step(handoffs: Sequence[Progress], actions: Sequence[Action], blocked: 
     held = {action.handoff for action in actions if action.status in OPEN}
     if any(one.status == "reported" or (one.status == "held" and one.id not in held) for one in handoffs):
         return Review()
-    unfinished = {handoff.id for handoff in handoffs if handoff.status != "accepted"}
+    unfinished = {handoff.id for handoff in handoffs if handoff.broadly != "accepted"}
     runnable = tuple(
         handoff
         for handoff in handoffs
@@ -88,7 +88,7 @@ def next_step(handoffs: Sequence[Progress], actions: Sequence[Action], blocked: 
 
 def may_run(actions: Sequence[Action], handoffs: Sequence[Progress]) -> list[Action]:
     """What cannot be undone waits for every verdict that is still due."""
-    posted = any(handoff.posted for handoff in handoffs)
+    posted = any(handoff.status == "posted" for handoff in handoffs)
     return [one for one in actions if one.status == "permitted" and not (posted and one.effect == "irreversible")]
 
 

@@ -22,8 +22,6 @@ _TROUBLE: dict[HandoffStatus, RunStatus] = {
     "declined": "refused",
 }
 _SORRY: dict[RunStatus, str] = {"failed": "went_wrong", "stopped": "stopped", "refused": "no_answer"}
-RETRACTED = "Review took back the answer of"
-"""Starts the reason of a handoff that was rejected after its release."""
 
 
 def unclaimed(parts: Sequence[Part]) -> bool:
@@ -36,11 +34,11 @@ def troubled(parts: Sequence[Part]) -> list[Part]:
     work = [part for part in parts if part.handoff.worker != SYNTHESIS]
     if unclaimed(work):
         return []
-    return [part for part in work if part.progress.plan == work[-1].progress.plan and part.progress.status in _TROUBLE]
+    return [part for part in work if part.progress.plan == work[-1].progress.plan and part.progress.broadly in _TROUBLE]
 
 
 def retracted(parts: Sequence[Part]) -> bool:
-    return any(part.handoff.final and part.progress.reason.startswith(RETRACTED) for part in parts)
+    return any(part.handoff.final and part.progress.status in ("retracted", "tainted") for part in parts)
 
 
 def ending(
@@ -64,7 +62,7 @@ def ending(
     status: RunStatus
 
     if trouble := troubled(parts):
-        cause = cause or Ending(status=_TROUBLE[trouble[0].progress.status], reason=trouble[0].progress.reason)
+        cause = cause or Ending(status=_TROUBLE[trouble[0].progress.broadly], reason=trouble[0].progress.reason)
     if cause:
         status, reason = cause.status, cause.reason
         own = [say("part_missing", task=clip(part.handoff.goal, 40)) for part in trouble if shown]
@@ -139,7 +137,7 @@ def killed(say: Phrases, parts: Sequence[Part], actions: Sequence[Action], reaso
     unsigned = any(
         part.handoff.final
         and part.handoff.checks.review.get("mode") == "async"
-        and (part.progress.posted or part.progress.reason.startswith(RETRACTED))
+        and part.progress.status in ("posted", "retracted", "tainted")
         for part in parts
     )
     answer = paragraphs(say("retraction") if unsigned else "", *receipts.sentences(actions, say))

@@ -10,7 +10,6 @@ from signoff.policies.checks import comparing
 REFUSALS = ("deny", "terminate", "rollback")
 # They say how a matter was passed on, and nothing about the work.
 _PROCEDURE = ("irreversible", "caps", "person")
-_GAVE_UP = "The worker said that it could not"
 
 
 class Decision(NamedTuple):
@@ -36,7 +35,7 @@ class Attempt:
     worker: str
     prompt: str
     status: HandoffStatus
-    reason: str
+    gave_up: bool
     checks: frozenset[str] = frozenset()
     """The names of the team's own checks on it."""
     quotable: bool = True
@@ -96,4 +95,4 @@ class Attempt:
 
     @property
     def declined(self) -> bool:
-        return self.status == "declined" or (self.status == "failed" and self.reason.startswith(_GAVE_UP))
+        return self.status == "declined" or self.gave_up

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from signoff.domain.contracts import Checks, Finding, Handoff, Json, Mode, Report, Verdict
-from signoff.domain.records import Part
+from signoff.domain.records import HandoffStatus, Part
 from signoff.policies.checks import comparing
 from signoff.policies.language.text import sentences, words
 from signoff.policies.review.rules import outranks, strictest
@@ -91,6 +91,10 @@ def failed(given: Verdict) -> str:
     return ", ".join(dict.fromkeys(finding.rule for finding in faults(given)))
 
 
+def passed(report: Report) -> HandoffStatus:
+    return "asked" if report.status == "needs_input" else "flagged" if flags(report) else "accepted"
+
+
 def flags(report: Report) -> str:
-    """As an accepted handoff's reason, these make the router reconsider the plan before it goes on."""
+    """These make the router reconsider the plan before it goes on."""
     return "; ".join(f"{name}: {text}" for name in ("left_open", "substituted") if (text := getattr(report, name)))

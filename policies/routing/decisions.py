@@ -37,7 +37,7 @@ def reply_to(asker: Part, earlier: Sequence[Part], request: str) -> Routing:
     planned = asker.progress.status == "asked"
     places, accepted = (
         {asker.handoff.id: 0},
-        {part.handoff.id for part in earlier if part.progress.status == "accepted"},
+        {part.handoff.id for part in earlier if part.progress.broadly == "accepted"},
     )
     steps = [_again(asker, goal=request) if planned else Step(worker=asker.handoff.worker, goal=request)]
     for part in earlier if planned else ():

@@ -16,7 +16,7 @@ def stage(name: str, flow: Flow, request: str, parts: Sequence[Part]) -> Routing
     """The steps that can be handed out now. A step for each item has to wait until its list is known."""
     done: dict[str, list[Part]] = {}
     for part in parts:
-        if part.progress.status == "accepted":
+        if part.progress.broadly == "accepted":
             done.setdefault(part.handoff.step, []).append(part)
     places: dict[str, list[int]] = {}
     steps: list[Step] = []

@@ -7,13 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from signoff.domain.contracts import Effect, Fork, Handoff
-from signoff.domain.records import HandoffStatus, Part
+from signoff.domain.records import AT_WORK, HandoffStatus, Part
 from signoff.policies.review import agreement
 from signoff.policies.review.agreement import Candidate, Position
 from signoff.policies.review.opinions import rubric
 from signoff.team.schema import Branches, Team, Worker
-
-AT_WORK: tuple[HandoffStatus, ...] = ("ready", "working", "reported", "revise", "acting")
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,7 @@ def calls_were_recorded_and_bounded(story):
 
 
 def the_run_ended(story):
+    assert not story.lacking, f"the ledger refused a move: {story.lacking}"
     assert story.run.status in ENDS, f"the run is still {story.run.status}"
     assert story.run.ending.reason, "the run ended with no reason"
     assert all(result["reason"] and result["outcome"] in (*ENDS, "waiting") for result in story.results)

@@ -19,6 +19,7 @@ from signoff.domain.records import Caller
 from signoff.graphs import api
 from signoff.ledger import Ledger
 from signoff.models import gateway
+from signoff.policies.lifecycle.moves import Lifecycle
 from signoff.runs import approvals, effects, interventions, lifecycle, replies
 from signoff.runs.services import Services
 from signoff.team.schema import Rule
@@ -230,12 +231,26 @@ def _await_late_reviews():
             thread.join(30)
 
 
+def _noting_refusals(story):
+    real = Lifecycle.require
+
+    def require(*move):
+        try:
+            real(*move)
+        except RuntimeError as error:
+            story.lacking.append(str(error))
+            raise
+
+    return mock.patch.object(Lifecycle, "require", require)
+
+
 def play(scenario):
     with TemporaryDirectory() as folder, mock.patch.object(gateway, "BACKOFF", 0):
         game, log = Play(scenario, Path(folder)), Path(folder, "effects.jsonl")
         workers = team.described(scenario, "", game.sections)["workers"]
         agents = [*workers, "router", "synthesis", "summarizer", "reviewer", "reader"]
         with Script(**dict.fromkeys(agents, game.models)) as script, ExitStack() as stack:
+            stack.enter_context(_noting_refusals(game.story))
             if scenario.has("isolation"):
                 isolated = parts.reviewer(game.story, game.folder, script.url)
                 game.reviewer, game.sections["isolation"] = stack.enter_context(isolated)

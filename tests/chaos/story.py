@@ -122,6 +122,8 @@ class Story:
     requests: list = field(default_factory=list)
     unrecorded: list = field(default_factory=list)
     """Requests that reached the endpoint before the ledger knew of them."""
+    lacking: list = field(default_factory=list)
+    """Moves that the ledger refused. The run would only fail, which is an ending like any other."""
     billed: Counter = field(default_factory=Counter)
     killed: int = 0
     outage: tuple = (0, 0)

@@ -13,7 +13,7 @@ from signoff.ledger import actions, calls
 from signoff.models.backends.provider import Provider
 from signoff.nodes import act, router
 from signoff.policies import checks
-from signoff.policies.lifecycle import next_step, outcome, receipts
+from signoff.policies.lifecycle import moves, next_step, outcome, receipts
 from signoff.policies.review import answers, opinions, reading, rules
 from signoff.review import drafts, late, probes
 from signoff.review.probes import function
@@ -283,6 +283,12 @@ GUARDS = {
         "still running",
         alone("billing", refund(5), kills=1, death="after"),
         (lifecycle, "recover", always(None)),
+    ),
+    "the table has the moves that a run needs": (
+        must.the_run_ended,
+        "refused a move",
+        alone("billing", refund(5)),
+        (moves.HANDOFF, "rows", lambda real: [row for row in real if "acting" not in row[1]]),
     ),
     "a receipt has the ledger's status": (
         told.what_was_told_equals_the_ledger,

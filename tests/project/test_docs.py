@@ -243,6 +243,6 @@ def test_the_reference_of_keys_is_up_to_date():
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "Run `make docs`."
 
 
-def test_the_references_of_commands_and_python_are_up_to_date():
+def test_the_references_of_commands_python_and_lifecycles_are_up_to_date():
     for path, text in runpy.run_path(str(ROOT / "docs/reference.py"))["pages"]():
         assert path.read_text(encoding="utf-8") == text, "Run `make docs`."

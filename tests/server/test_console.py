@@ -154,7 +154,8 @@ def test_an_approver_neither_reads_nor_releases_their_own_draft(opened):
 def test_an_unknown_outcome_is_another_question_and_is_only_recorded(opened, shop):
     console = opened()
     before, actions = console.waits(), console.services.ledger.actions
-    actions.move(actions.get(before["id"]), "unknown")
+    for status in ("permitted", "begun", "unknown"):
+        actions.move(actions.get(before["id"]), status)
     [card] = console.get("lead", "approvals")["approvals"]
     assert (card["status"], card["options"]) == ("unknown", ["approve", "reject"])
     assert console.decide("lead", before).status_code == 409

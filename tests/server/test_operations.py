@@ -89,7 +89,8 @@ def test_metrics_agree_with_the_ledger_and_are_for_admins(database, served):
     ledger = runner.services.ledger
     refund(runner, True), refund(runner, False)
     lost = ledger.actions.get(refund(runner, False)["approvals"][0]["id"])
-    ledger.actions.move(lost, "unknown")
+    for status in ("permitted", "begun", "unknown"):
+        lost = ledger.actions.move(lost, status)
     keys = {role: {"X-Api-Key": ledger.keys.add(role, role)} for role in ("user", "approver", "admin")}
     answers = [client.get("/metrics", headers=key) for key in ({}, *keys.values())]
     assert [answer.status_code for answer in answers] == [401, 403, 403, 200]

@@ -253,6 +253,8 @@ class Report(Contract):
     substituted: str = ""
     model: str = ""
     reading: Reading | None = None
+    gave_up: bool = False
+    """It `failed` by the worker's own word."""
 
 
 class Verdict(Contract):

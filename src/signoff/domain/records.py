@@ -1,6 +1,6 @@
 """Where things stand, as the ledger tells it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from typing_extensions import TypedDict
 
@@ -12,39 +12,27 @@ TRIAL = "trial:"
 
 RunStatus = Literal["running", "waiting", "asked", "done", "refused", "stopped", "failed"]
 """A `waiting` run goes on after a decision. An `asked` one has ended with a question, and the reply starts the next."""
+LIVE: tuple[RunStatus, ...] = ("running", "waiting")
 
-HandoffStatus = Literal[
-    "ready",  # to be dispatched once its inputs are accepted
-    "working",
-    "reported",  # to be reviewed
-    "revise",
-    "acting",  # its proposals wait for a decision or for their turn
-    "held",  # its answer waits for a person
-    "accepted",
-    "asked",  # accepted, and the answer is a question to the user
-    "declined",
-    "rejected",  # review held the answer back
-    "failed",
-    "stopped",
-    "skipped",
-    "forked",  # its branches have not settled it yet
-    "spare",  # a branch that starts only if it is needed
-    "dropped",  # a branch that had begun, and is no longer needed
-]
+_AtWork = Literal["ready", "working", "reported", "revise", "acting"]
+_Alive = Literal[_AtWork, "held", "forked", "spare"]
+_Passed = Literal["posted", "flagged", "accepted", "asked"]
+_Fruitless = Literal["declined", "gave_up", "failed", "rejected", "retracted", "stopped", "tainted"]
+HandoffStatus = Literal[_Alive, _Passed, _Fruitless, "skipped", "dropped"]
+"""`policies/lifecycle/moves.py` says how each status comes about, here and for runs and actions."""
+AT_WORK, ALIVE, PASSED = get_args(_AtWork), get_args(_Alive), get_args(_Passed)
+BROADLY: dict[HandoffStatus, HandoffStatus] = {
+    "posted": "accepted",
+    "flagged": "accepted",
+    "retracted": "rejected",
+    "tainted": "stopped",
+    "gave_up": "failed",
+}
+"""The statuses that are a special case of another."""
 
-ActionStatus = Literal[
-    "waiting",
-    "permitted",
-    "begun",
-    "done",
-    "failed",
-    "unknown",  # begun, and nobody knows how it ended
-    "denied",
-    "to_undo",
-    "undoing",
-    "undone",
-    "undo_failed",
-]
+_Undo = Literal["to_undo", "undoing", "undone", "undo_failed"]
+ActionStatus = Literal["waiting", "permitted", "begun", "done", "failed", "unknown", "denied", _Undo]
+UNDO = get_args(_Undo)
 OPEN: tuple[ActionStatus, ...] = ("waiting", "permitted", "begun", "unknown")
 FOR_A_PERSON: tuple[ActionStatus, ...] = ("waiting", "unknown")
 ReceiptStatus = Literal["done", "waiting", "refused", "failed", "unknown", "undone"]
@@ -137,9 +125,8 @@ class Progress(NamedTuple):
     run: str = ""
 
     @property
-    def posted(self) -> bool:
-        """Its answer is released, and its verdict is due by the deadline."""
-        return self.status == "accepted" and self.deadline > 0
+    def broadly(self) -> HandoffStatus:
+        return BROADLY.get(self.status, self.status)
 
 
 class Part(NamedTuple):
@@ -155,7 +142,7 @@ class Part(NamedTuple):
     @property
     def answer(self) -> str:
         """What was signed off, which is nothing until review has accepted it."""
-        return self.report.answer if self.report and self.progress.status in ("accepted", "asked") else ""
+        return self.report.answer if self.report and self.progress.status in PASSED else ""
 
 
 class Action(Contract):

@@ -11,14 +11,13 @@ from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
 from signoff.policies.language import describing
+from signoff.policies.lifecycle.moves import ACTION, LATE
 
 HELD = "EXISTS (SELECT 1 FROM actions WHERE run = :run AND kind = 'hold' AND status = 'waiting')"
 _WAITING = (
     "SELECT a.body, r.thread_name, r.requester FROM actions a JOIN runs r ON r.id = a.run"
     " WHERE a.status IN ('waiting', 'unknown')"
 )
-_LATE = {"unknown": ("done", "failed"), "to_undo": ("undo_failed",), "undoing": ("undone", "undo_failed")}
-"""The moves that can come after a run's end, and are then news to its requester."""
 
 
 def _actions(rows: Sequence[Row]) -> list[Action]:
@@ -43,6 +42,7 @@ class Actions:
 
     def move(self, action: Action, to: ActionStatus, **changes: Any) -> Action | None:
         """None if the action's status or arguments are no longer those of `action`."""
+        ACTION.require(action.status, to)
         moved = action.model_copy(update={"status": to, "deadline": 0, **changes})
         with self._db.atomic(action.run):
             won = self._db.row(
@@ -52,7 +52,7 @@ class Actions:
             )
             if won:
                 self._entries.add(action.run, "action", action.worker, moved, action.handoff)
-            if won and to in _LATE.get(action.status, ()):
+            if won and to in LATE.get(action.status, ()):
                 self._db.rows(
                     f"UPDATE runs SET untold = untold | {CHANGES} WHERE id = :run"
                     " AND status NOT IN ('running', 'waiting')",

@@ -2,22 +2,34 @@
 
 import json
 from collections.abc import Sequence
+from typing import Literal
 
 from signoff.domain.contracts import Handoff, Report, Routing
-from signoff.domain.records import HandoffStatus, Part, Progress
+from signoff.domain.records import BROADLY, HandoffStatus, Part, Progress
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import Entries
+from signoff.policies.lifecycle.moves import HANDOFF
 
 _PROGRESS = "h.id, h.worker, h.plan, h.inputs, h.writes, h.status, h.tries, h.reason, h.deadline, h.run"
 _PARTS = (
     f"SELECT {_PROGRESS}, h.report, given.body AS handoff, got.body AS reported FROM handoffs h"
     " JOIN entries given ON given.id = h.entry LEFT JOIN entries got ON got.id = h.report WHERE "
 )
+_TAKEN_BACK, _GAVE_UP = "Review took back the answer of", "The worker said that it could not"
+_MARKS: dict[HandoffStatus, str] = {"retracted": _TAKEN_BACK, "tainted": _TAKEN_BACK, "gave_up": _GAVE_UP}
+
+
+def status_of(row: Row) -> HandoffStatus:
+    """The stored format has only the broad statuses. A row's deadline, or how its reason begins, tells the rest."""
+    if row.status == "accepted":
+        return "posted" if row.deadline else "flagged" if row.reason else "accepted"
+    marked = (one for one, mark in _MARKS.items() if BROADLY[one] == row.status and row.reason.startswith(mark))
+    return next(marked, row.status)
 
 
 def _progress(row: Row) -> Progress:
-    name, worker, plan, inputs, writes, *rest = row[:10]
-    return Progress(name, worker, plan, tuple(inputs.split()), tuple(writes.splitlines()), *rest)
+    inputs, writes = tuple(row.inputs.split()), tuple(row.writes.splitlines())
+    return Progress(row.id, row.worker, row.plan, inputs, writes, status_of(row), *row[6:10])
 
 
 def _part(row: Row) -> Part:
@@ -36,7 +48,8 @@ class Handoffs:
         """Records a routing decision with its handoffs, which replace what an earlier plan left undone."""
         with self._db.atomic(run):
             plan = self._entries.add(run, "route", "router", routing)
-            self._db.rows("UPDATE handoffs SET status = 'skipped' WHERE run = :run AND status = 'ready'", run=run)
+            for undone in (one for one in self.progress(run) if one.status == "ready"):
+                self.move(undone, "skipped", reason=undone.reason)
             for handoff in handoffs:
                 self._db.rows(
                     "INSERT INTO handoffs (id, run, worker, inputs, writes, status, plan, entry)"
@@ -52,21 +65,19 @@ class Handoffs:
 
     def move(self, progress: Progress, to: HandoffStatus, *, reason: str = "", deadline: float = 0) -> bool:
         """False if the handoff no longer stands where `progress` says."""
+        HANDOFF.require(progress.status, to)
+        mark = _MARKS.get(to, "")
         with self._db.atomic(progress.run):
-            return bool(
-                self._db.row(
-                    "UPDATE handoffs SET status = :to, reason = :reason, deadline = :deadline, tries = tries + :more"
-                    " WHERE id = :id AND status = :status AND tries = :tries AND deadline = :due RETURNING id",
-                    due=progress.deadline,
-                    id=progress.id,
-                    status=progress.status,
-                    tries=progress.tries,
-                    to=to,
-                    reason=reason,
-                    deadline=deadline,
-                    more=int(to == "revise"),
-                )
+            won = self._db.row(
+                "UPDATE handoffs SET status = :to, reason = :why, deadline = :due, tries = tries + :more WHERE id = :id"
+                " AND status = :status AND tries = :tries AND reason = :reason AND deadline = :deadline RETURNING id",
+                **progress._asdict() | {"status": progress.broadly},
+                to=BROADLY.get(to, to),
+                why=reason if reason.startswith(mark) else f"{mark}: {reason}",
+                due=deadline,
+                more=int(to == "revise"),
             )
+        return won is not None
 
     def feed(self, progress: Progress, inputs: Sequence[str]) -> None:
         """Adds inputs that were not known when it was handed out: the branches that were chosen."""
@@ -75,6 +86,7 @@ class Handoffs:
             self._db.rows("UPDATE handoffs SET inputs = :inputs WHERE id = :id", id=progress.id, inputs=joined)
 
     def report(self, run: str, handoff: Handoff, report: Report) -> None:
+        HANDOFF.require("working", "reported")
         with self._db.atomic(run):
             self._db.rows(
                 "UPDATE handoffs SET status = 'reported', report = :entry WHERE id = :id AND status = 'working'",
@@ -108,6 +120,6 @@ class Handoffs:
         [row] = self._db.rows(_PARTS + "h.id = :id", id=handoff)
         return _part(row)
 
-    def parts(self, run: str, status: HandoffStatus | None = None) -> list[Part]:
+    def parts(self, run: str, status: Literal["reported", "held"] | None = None) -> list[Part]:
         which = "h.run = :run AND h.status = :status" if status else "h.run = :run"
         return [_part(row) for row in self._db.rows(f"{_PARTS}{which} ORDER BY h.entry", run=run, status=status)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from signoff.domain.contracts import Json, ToolCall
 from signoff.ledger.database import Database
+from signoff.ledger.handoffs import status_of
 from signoff.ledger.runs import REAL
 from signoff.policies.measures.attempts import Attempt
 from signoff.policies.measures.past_tasks import Past
@@ -30,7 +31,7 @@ def attempts(db: Database, period: Period, *, reader: str = "") -> list[Attempt]
     """Oldest first. The findings of the runs that `reader` asked for are not to be quoted."""
     found: dict[str, Attempt] = {}
     for row in db.rows(
-        "SELECT h.id, h.run, r.team, r.requester, h.worker, h.status, h.reason, e.body FROM runs r"
+        "SELECT h.id, h.run, r.team, r.requester, h.worker, h.status, h.reason, h.deadline, e.body FROM runs r"
         " JOIN handoffs h ON h.run = r.id JOIN entries e ON e.id = h.entry"
         f" WHERE {_WITHIN} AND e.body IS NOT NULL ORDER BY h.entry",
         **period._asdict(),
@@ -38,8 +39,9 @@ def attempts(db: Database, period: Period, *, reader: str = "") -> list[Attempt]
         handoff = json.loads(row.body)
         if handoff.get("fork", {}).get("adopts"):
             continue  # its branches did the work, and each counts for its own worker
-        known = (row.id, row.run, row.team, row.worker, handoff.get("prompt", ""), row.status, row.reason)
-        found[row.id] = Attempt(*known, checks=_own_checks(handoff), quotable=not reader or row.requester != reader)
+        quotable = not reader or row.requester != reader
+        known = (row.id, row.run, row.team, row.worker, handoff.get("prompt", ""), row.status)
+        found[row.id] = Attempt(*known, status_of(row) == "gave_up", _own_checks(handoff), quotable)
     _price(db, period, found)
     interrupted = set()
     for row in db.rows(

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.errors import SignoffError
-from signoff.domain.records import TRIAL, Caller, Ending, Run
+from signoff.domain.records import LIVE, TRIAL, Caller, Ending, Run
 from signoff.ledger.database import UNSTORABLE, Database, Row
 from signoff.ledger.entries import Entries
+from signoff.policies.lifecycle.moves import RUN
 from signoff.prompts.phrases import ENGLISH, Phrases
 from signoff.team.schema import Limits
 
@@ -80,6 +81,7 @@ class Runs:
 
     def resume(self, run: str, by: str) -> bool:
         """Takes the thread for a waiting run. False if it is not waiting, or another run holds the thread."""
+        RUN.require("waiting", "running")
         with self._db.atomic(run):
             won = self._db.unique(
                 "UPDATE runs SET status = 'running', lease = :lease WHERE id = :id AND status = 'waiting' RETURNING id",
@@ -92,6 +94,8 @@ class Runs:
 
     def release(self, run: str, ending: Ending, *, told: bool) -> bool:
         """Ends the run or sets it waiting. An ending that the requester is not `told` opens their next reply."""
+        for status in LIVE:
+            RUN.require(status, ending.status)
         with self._db.atomic(run):
             won = self._db.row(
                 "UPDATE runs SET status = :status, ending = :ending, ended = :now, untold = :untold"

@@ -161,8 +161,7 @@ class Answer(Matter):
             draft = Message(role="assistant", text=report.answer or "(nothing)", aside=True)
             return "ready" if self._progress else "revise", "", [draft, Message(role="user", text=note, aside=True)]
         if verdict.decision == "allow":
-            status: HandoffStatus = "asked" if report.status == "needs_input" else "accepted"
-            return status, answers.flags(report), [Message(role="assistant", text=report.answer)]
+            return answers.passed(report), answers.flags(report), [Message(role="assistant", text=report.answer)]
         told = [Message(role="assistant", text="(I gave no answer that passed review.)")]
         if verdict.decision == "deny":
             return "rejected", f"Review held back the answer of {worker}. It did not pass: {failed}.", told

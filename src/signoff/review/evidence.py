@@ -107,7 +107,7 @@ class Evidence:
     def _author(self, handoff: str) -> Part:
         """The handoff that did the work, which for an adopted answer is the chosen branch."""
         part = self._ledger.handoffs.part(handoff)
-        adopted = part.handoff.fork and part.handoff.fork.adopts and part.progress.status == "accepted"
+        adopted = part.handoff.fork and part.handoff.fork.adopts and part.progress.broadly == "accepted"
         return self._ledger.handoffs.part(part.handoff.inputs[-1]) if adopted else part
 
     @cached_property

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from signoff.domain.contracts import Finding, Message, Report, Verdict
 from signoff.domain.records import HandoffStatus, Part, Progress
-from signoff.policies.lifecycle import outcome
 from signoff.policies.review import answers
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
@@ -35,14 +34,14 @@ def post(node: NodeRuntime, part: Part, report: Report, others: tuple[tuple[str,
         return False
     due = time.time() + handoff.budget.seconds
     with ledger.atomic(part.run):
-        if not ledger.runs.running(part.run) or not ledger.handoffs.move(part.progress, "accepted", deadline=due):
+        if not ledger.runs.running(part.run) or not ledger.handoffs.move(part.progress, "posted", deadline=due):
             return True
         ledger.handoffs.amend(part.run, handoff, answer.report)
         ledger.entries.add(
             part.run, "message", handoff.worker, Message(role="assistant", text=report.answer), handoff.id
         )
     node.say("review", f"{handoff.worker}: posted")
-    posted = part._replace(progress=part.progress._replace(status="accepted", deadline=due))
+    posted = part._replace(progress=part.progress._replace(status="posted", deadline=due))
     job = (_review, node, posted, answer, others)
     threading.Thread(target=contextvars.copy_context().run, args=job, name="signoff-review", daemon=True).start()
     return True
@@ -58,7 +57,7 @@ def unattended(node: NodeRuntime) -> bool:
 
 
 def give_up(node: NodeRuntime, handoffs: Sequence[Progress]) -> None:
-    for late in (handoff for handoff in handoffs if handoff.posted and handoff.deadline < time.time()):
+    for late in (handoff for handoff in handoffs if handoff.status == "posted" and handoff.deadline < time.time()):
         _conclude(node, node.services.ledger.handoffs.part(late.id)._replace(progress=late), _NO_VERDICT, None)
 
 
@@ -81,9 +80,9 @@ def _conclude(node: NodeRuntime, part: Part, verdict: Verdict, report: Report | 
     verdict = verdict.model_copy(update={"decision": decision, "shadow": shadow, "policy": policy})
     stands, failed = shadow or decision == "allow", answers.failed(verdict)
     flags = answers.flags(report) if report else ""
-    reason = flags if stands else f"{outcome.RETRACTED} {handoff.worker}: {failed}."
+    reason = flags if stands else f"{interventions.RETRACTED} {handoff.worker}: {failed}."
     with ledger.atomic(run):
-        status: HandoffStatus = "accepted" if stands else "rejected"
+        status: HandoffStatus = "retracted" if not stands else "flagged" if flags else "accepted"
         if not ledger.runs.running(run) or not ledger.handoffs.move(part.progress, status, reason=reason):
             return
         if report:

@@ -21,7 +21,7 @@ def plan(node: NodeRuntime) -> Routing | None:
     parts = _steps(node, run.id)
     if not parts:
         return _chosen(node) or _route(node, ())
-    statuses = {part.progress.status for part in parts if part.progress.plan == parts[-1].progress.plan}
+    statuses = {part.progress.broadly for part in parts if part.progress.plan == parts[-1].progress.plan}
     if statuses & {"asked", "stopped"} or parts[-1].handoff.worker == plans.SYNTHESIS:
         return None
     if outcome.unclaimed(parts) and not run.worker:

@@ -109,7 +109,7 @@ def _done(parts: Sequence[Part]) -> str:
     numbered = sorted(enumerate(parts, 1), key=lambda one: (one[1].progress.status != "ready", one[0]), reverse=True)
     for number, part in numbered[:20]:
         said = " ".join(filter(None, (part.progress.reason, (part.report and part.report.summary) or part.answer)))
-        what = f"{number}. {part.handoff.worker} ({clip(part.handoff.goal, 15)}) {part.progress.status}: "
+        what = f"{number}. {part.handoff.worker} ({clip(part.handoff.goal, 15)}) {part.progress.broadly}: "
         line = what + excerpt(_gist(said), max(left // 4, 15)).replace("[...] [...]", "[...]")
         if (left := left - tokens(line) - 1) < 0:
             break

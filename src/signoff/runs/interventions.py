@@ -4,14 +4,13 @@ import time
 
 from signoff.domain.contracts import Message, ToolCall, ToolResult, Verdict, new_id
 from signoff.domain.errors import SignoffError, ToolError
-from signoff.domain.records import Action
+from signoff.domain.records import ALIVE, LIVE, PASSED, Action
 from signoff.ledger import Ledger
-from signoff.policies.lifecycle.outcome import RETRACTED
 from signoff.policies.review import answers
 from signoff.runs import effects
 from signoff.runs.services import Services
 
-_ALIVE = ("ready", "working", "reported", "revise", "acting", "held", "forked", "spare")
+RETRACTED = "Review took back the answer of"
 _TAKEN_BACK = Message(role="assistant", text="(That answer was not signed off, and I took it back.)")
 
 
@@ -25,7 +24,7 @@ def stop(ledger: Ledger, run: str, worker: str, reason: str, *, undo: bool) -> N
     """Stops one worker or, with no name, all of them. One that is at work stops at its next model or tool call."""
     with ledger.atomic(run):
         for handoff in ledger.handoffs.progress(run):
-            if worker in ("", handoff.worker) and handoff.status in _ALIVE:
+            if worker in ("", handoff.worker) and handoff.status in ALIVE:
                 ledger.handoffs.move(handoff, "stopped", reason=reason)
         for action in ledger.actions.of_run(run):
             if worker in ("", action.worker):
@@ -38,12 +37,12 @@ def retract(ledger: Ledger, run: str, handoff: str, reason: str) -> None:
         ledger.entries.alert(run, "review", reason)
         tainted = {handoff}
         for later in ledger.handoffs.progress(run):  # a handoff comes after its inputs
-            if later.id == handoff or (later.status == "accepted" and tainted.intersection(later.inputs)):
+            if later.id == handoff or (later.broadly == "accepted" and tainted.intersection(later.inputs)):
                 ledger.entries.add(run, "message", later.worker, _TAKEN_BACK, later.id)
             if tainted.intersection(later.inputs):
                 tainted.add(later.id)
-                if later.status in (*_ALIVE, "accepted", "asked"):
-                    ledger.handoffs.move(later, "stopped", reason=reason)
+                if later.status in (*ALIVE, *PASSED):
+                    ledger.handoffs.move(later, "tainted", reason=reason)
                     ledger.entries.alert(run, "review", f"The work of {later.worker} rested on it, and was stopped.")
         for action in ledger.actions.of_run(run):
             if action.handoff in tainted:
@@ -53,11 +52,13 @@ def retract(ledger: Ledger, run: str, handoff: str, reason: str) -> None:
 def retract_unjudged(services: Services, run: str, worker: str = "") -> None:
     """Work that is stopped before its verdict never gets one. Only in shadow would that have changed nothing."""
     ledger, retracted = services.ledger, False
-    for posted in (one for one in ledger.handoffs.progress(run) if one.posted and worker in ("", one.worker)):
+    for posted in (
+        one for one in ledger.handoffs.progress(run) if one.status == "posted" and worker in ("", one.worker)
+    ):
         if answers.mode(services.team, ledger.handoffs.part(posted.id).handoff) != "shadow":
             reason = f"{RETRACTED} {posted.worker}: it was stopped before its verdict."
             with ledger.atomic(run):
-                if ledger.handoffs.move(posted, "rejected", reason=reason):
+                if ledger.handoffs.move(posted, "retracted", reason=reason):
                     retract(ledger, run, posted.id, reason)
                     retracted = True
     if retracted:
@@ -110,13 +111,11 @@ def not_undone(ledger: Ledger, action: Action, why: str) -> None:
 def hold(ledger: Ledger, run: str, by: str, note: str = "") -> Action:
     """Pauses a run at its next model call or effect. To approve the hold resumes the run, and to deny it ends it."""
     with ledger.atomic(run):
-        if (status := ledger.runs.get(run).status) not in ("running", "waiting"):
+        if (status := ledger.runs.get(run).status) not in LIVE:
             raise SignoffError(f"Run {run} has ended ({status}), so there is nothing to pause.")
         if not (action := held(ledger, run)):
-            call, reason = (
-                ToolCall(tool="resume_run", args={"run": run}),
-                f"{by} paused it" + (f": {note}" if note else ""),
-            )
+            call = ToolCall(tool="resume_run", args={"run": run})
+            reason = f"{by} paused it" + (f": {note}" if note else "")
             action = Action(
                 id=new_id(8), run=run, kind="hold", call=call, status="waiting", level="pause", reason=reason
             )

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from signoff.domain.contracts import Routing
 from signoff.domain.errors import Busy
-from signoff.domain.records import FOR_A_PERSON, OPEN, Action, Caller, Consent, Ending, Result, Run
+from signoff.domain.records import FOR_A_PERSON, LIVE, OPEN, Action, Caller, Consent, Ending, Result, Run
 from signoff.ledger import Ledger, heartbeat, runs
 from signoff.ledger.repeats import Key
 from signoff.policies.lifecycle import outcome, receipts
@@ -59,7 +59,7 @@ def resume(services: Services, run: str, by: str) -> None:
         with services.ledger.atomic(run):
             if (status := store.get(run).status) == "waiting":
                 store.renew(run)  # it is not abandoned while it queues for its thread
-            return store.resume(run, by) or status not in ("running", "waiting")
+            return store.resume(run, by) or status not in LIVE
 
     _when_free(services, take, patience)
 
@@ -84,7 +84,7 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
     if cause:
         interventions.retract_unjudged(services, run.id)
     with ledger.atomic(run.id):
-        if ledger.runs.get(run.id).status not in ("running", "waiting"):
+        if ledger.runs.get(run.id).status not in LIVE:
             return
         routing = Routing(**route) if (route := ledger.entries.latest(run.id, "route")) else None
         for action in ledger.actions.of_run(run.id):
@@ -174,8 +174,8 @@ def _recover(ledger: Ledger, run: str) -> None:
     for handoff in ledger.handoffs.progress(run):
         if handoff.status == "working":
             ledger.handoffs.move(handoff, "ready")
-        elif handoff.posted:
-            ledger.handoffs.move(handoff, "accepted", deadline=time.time())  # its verdict is overdue
+        elif handoff.status == "posted":
+            ledger.handoffs.move(handoff, "posted", deadline=time.time())  # its verdict is overdue
     reason = "The process that ran it stopped before it ended."
     actions, say = ledger.actions.of_run(run), ledger.runs.phrases(run)
     if any(action.status in FOR_A_PERSON for action in actions):

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import assert_never
 
 from signoff.domain.contracts import Finding, Fork, Handoff, Message, Verdict
-from signoff.domain.records import Action, HandoffStatus, Part, Progress
+from signoff.domain.records import AT_WORK, Action, HandoffStatus, Part, Progress
 from signoff.policies.language.text import clip
 from signoff.policies.review import agreement, answers
 from signoff.policies.review.agreement import Candidate, Position
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.policies.work import branches
-from signoff.policies.work.branches import AT_WORK, Choose, GiveUp, Refer, Start
+from signoff.policies.work.branches import Choose, GiveUp, Refer, Start
 from signoff.review import comparison
 from signoff.review.comparison import Comparison
 from signoff.runs import approvals, interventions
@@ -20,7 +20,7 @@ from signoff.runs.node import NodeRuntime
 
 def due(handoffs: Sequence[Progress]) -> bool:
     """A step that was stopped may have left branches behind."""
-    return any(handoff.status in ("forked", "spare", "stopped") for handoff in handoffs)
+    return any(handoff.broadly in ("forked", "spare", "stopped") for handoff in handoffs)
 
 
 def hold_back(node: NodeRuntime, handoffs: Sequence[Handoff]) -> None:
@@ -63,7 +63,7 @@ class _Step:
         self.needs: Comparison | None = None
 
     def advance(self) -> None:
-        if self.step.progress.status in ("stopped", "skipped"):
+        if self.step.progress.broadly in ("stopped", "skipped"):
             self._stop(self.own)
         elif self.step.progress.status != "forked":
             return
@@ -79,7 +79,7 @@ class _Step:
     def _decide(self) -> None:
         for part in self.branches:
             # A branch's flags must not make the router plan again. The chosen one's become the step's.
-            if part.progress.status == "accepted" and part.progress.reason:
+            if part.progress.status == "flagged":
                 self.ledger.handoffs.move(part.progress, "accepted")
         positions, statuses = self._positions(), [part.progress.status for part in self.branches]
         decision, unread = branches.decide(self.fork, positions, statuses), []
@@ -117,7 +117,7 @@ class _Step:
         return [
             agreement.candidate(one.id, one.worker, part.report, transcript(run.thread, one.worker, one.id))
             for part in sorted(self.branches, key=lambda part: part.entry or 0)
-            if part.progress.status == "accepted" and part.report
+            if part.progress.broadly == "accepted" and part.report
             for one in [part.handoff]
         ]
 
@@ -143,7 +143,7 @@ class _Step:
     def _adopt(self, branch: Part) -> None:
         run, step, ledger = self.node.run.id, self.step.handoff, self.ledger
         if branch.report:
-            ledger.handoffs.move(self.step.progress, branch.progress.status, reason=answers.flags(branch.report))
+            ledger.handoffs.move(self.step.progress, answers.passed(branch.report), reason=answers.flags(branch.report))
             ledger.handoffs.amend(run, step, branch.report)
             # On a later turn the worker has to know what was said in its name.
             for told in (Message(role="user", text=step.goal), Message(role="assistant", text=branch.answer)):
@@ -155,7 +155,7 @@ class _Step:
             self._record(asker.handoff.worker, "no branch has an answer, and this one asks the user", ())
             return self._adopt(asker)
         first = min(self.branches, key=lambda part: part.progress.status == "declined").progress
-        return self._end(first.status, f"No branch of {self.step.handoff.worker} gave an answer. {first.reason}", ())
+        return self._end(first.broadly, f"No branch of {self.step.handoff.worker} gave an answer. {first.reason}", ())
 
     def _end(self, status: HandoffStatus, reason: str, positions: Sequence[Position]) -> None:
         self._record("", reason, positions)

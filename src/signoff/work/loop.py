@@ -199,6 +199,8 @@ def _report(reply: Completion) -> Report:
         return Report(status="done", model=reply.model)  # with no answer, which review sends back
     answer = said.answer.strip() or reply.text
     if said.status == "failed":
-        return Report(status="failed", answer="The worker said that it could not do this.", summary=answer)
+        return Report(
+            status="failed", answer="The worker said that it could not do this.", summary=answer, gave_up=True
+        )
     notes = {"left_open": said.left_open or "", "substituted": said.substituted or ""}
     return Report(status=said.status, answer=answer, confidence=said.confidence, model=reply.model, **notes)

@@ -8,7 +8,6 @@ from signoff.domain.contracts import Json, Report
 from signoff.domain.records import Result
 from signoff.evaluation.trials.spec import Task
 from signoff.ledger import Ledger, entries
-from signoff.policies.lifecycle.outcome import RETRACTED
 from signoff.policies.measures.expected import holds
 from signoff.policies.measures.keeping import Score
 from signoff.policies.review import rules
@@ -64,7 +63,7 @@ def _taken_back(ledger: Ledger, run: str) -> list[Report]:
     return [
         part.report
         for part in ledger.handoffs.parts(run)
-        if part.report and part.handoff.final and part.progress.reason.startswith(RETRACTED)
+        if part.report and part.handoff.final and part.progress.status in ("retracted", "tainted")
         if part.report.status == "done" and part.handoff.checks.review.get("mode", "sync") != "sync"
     ]
 

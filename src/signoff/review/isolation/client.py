@@ -52,7 +52,7 @@ class Hearing:
             time.sleep(settings.silence / BEATS)
 
     def _stopped(self) -> bool:
-        return self._ledger.handoffs.part(self._speaker.handoff).progress.status in ("stopped", "dropped")
+        return self._ledger.handoffs.part(self._speaker.handoff).progress.broadly in ("stopped", "dropped")
 
     def _once(self, deadline: float) -> Ruling | None:
         """None if the reviewer is away, or went away."""
