@@ -1,4 +1,4 @@
-"""Writes commands.md and python.md, from their marks on, out of the code. `make docs` runs it."""
+"""Writes commands.md, python.md and lifecycles.md, from their marks on, out of the code. `make docs` runs it."""
 
 import ast
 import inspect
@@ -14,6 +14,7 @@ from signoff import testing
 from signoff.cli import app
 from signoff.cli.results import EXIT_CODES, INTERRUPTED
 from signoff.domain import records
+from signoff.policies.lifecycle import moves
 
 DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest from the code. -->"

@@ -1,13 +1,12 @@
 """Proposed actions: the approvals that people see, the permits, and how each effect ended."""
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from signoff.domain.contracts import ToolResult
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Action, ActionStatus, Approval
-from signoff.ledger.database import Database, Row
+from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
 from signoff.policies.language import describing
@@ -18,10 +17,6 @@ _WAITING = (
     "SELECT a.body, r.thread_name, r.requester FROM actions a JOIN runs r ON r.id = a.run"
     " WHERE a.status IN ('waiting', 'unknown')"
 )
-
-
-def _actions(rows: Sequence[Row]) -> list[Action]:
-    return [Action.model_validate_json(row.body) for row in rows]
 
 
 class Actions:
@@ -87,25 +82,23 @@ class Actions:
         return int(row.result or 0) if row else 0
 
     def get(self, action: str) -> Action:
-        for found in _actions(self._db.rows("SELECT body FROM actions WHERE id = :id", id=action)):
+        for found in self._where("id = :id", id=action):
             return found
         raise SignoffError(f"There is no approval {action!r}. `signoff approvals list` shows those that wait.")
 
     def of_run(self, run: str) -> list[Action]:
-        return _actions(self._db.rows("SELECT body FROM actions WHERE run = :run ORDER BY entry", run=run))
+        return self._where("run = :run ORDER BY entry", run=run)
 
     def of_thread(self, thread: str) -> list[Action]:
-        return _actions(self._db.rows("SELECT body FROM actions WHERE thread = :thread ORDER BY entry", thread=thread))
+        return self._where("thread = :thread ORDER BY entry", thread=thread)
 
     def overdue(self, run: str = "") -> list[Action]:
-        return _actions(
-            self._db.rows(
-                "SELECT body FROM actions WHERE status IN ('waiting', 'begun', 'to_undo', 'undoing')"
-                " AND deadline > 0 AND deadline < :now AND :run IN ('', run)",
-                run=run,
-                now=time.time(),
-            )
-        )
+        timed = "status IN ('waiting', 'begun', 'to_undo', 'undoing') AND deadline > 0"
+        return self._where(f"{timed} AND deadline < :now AND :run IN ('', run)", run=run, now=time.time())
+
+    def _where(self, which: str, **values: Any) -> list[Action]:
+        rows = self._db.rows(f"SELECT body FROM actions WHERE {which}", **values)
+        return [Action.model_validate_json(row.body) for row in rows]
 
     def approvals(self, run: str | None = None) -> list[Approval]:
         """What waits for a person, oldest first."""
@@ -129,7 +122,8 @@ class Actions:
                 owners=list(action.owners),
                 expires=action.deadline or None,
             )
-            for row, action in zip(rows, _actions(rows), strict=True)
+            for row in rows
+            for action in [Action.model_validate_json(row.body)]
         ]
 
     @staticmethod

@@ -63,13 +63,9 @@ class Calls:
                 return None
             self._days.reserve(fits, now := time.time(), usd, tokens)
             call = self._entries.add(run.id, "call", agent, {"model": model, "reserved": asdict(worst)}, handoff)
-            self._db.rows(
-                "INSERT INTO calls (id, run, agent, handoff, model, status, input_tokens, cached_tokens, output_tokens,"
-                " usd, estimated, at) VALUES (:id, :run, :agent, :handoff, :model, 'open', :input_tokens, 0,"
-                " :output_tokens, :usd, 1, :at)",
-                **asdict(worst) | {"id": call, "run": run.id, "agent": agent, "handoff": handoff, "model": model},
-                at=now,
-            )
+            whose = {"id": call, "run": run.id, "agent": agent, "handoff": handoff, "model": model}
+            held = asdict(worst) | {"cached_tokens": 0, "estimated": 1}
+            self._db.insert("calls", **whose, **held, status="open", at=now)
             return call
 
     def check_live(self, run: str, handoff: str = "", *, pausable: bool = False) -> None:

@@ -91,6 +91,10 @@ class Database:
     def row(self, sql: str, /, **values: Any) -> Row | None:
         return next(iter(self.rows(sql, **values)), None)
 
+    def insert(self, table: str, returning: str = "1", /, **values: Any) -> Row:
+        names, places = ", ".join(values), ", ".join(f":{name}" for name in values)
+        return self.row(f"INSERT INTO {table} ({names}) VALUES ({places}) RETURNING {returning}", **values)
+
     @contextmanager
     def atomic(self, scope: str, *, durable: bool = False) -> Iterator[None]:
         """One transaction, which inner ones join. It survives a power cut if the outermost is `durable`.
@@ -150,3 +154,10 @@ class Database:
             settings = config.Config(attributes={"connection": self._open.connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
+
+
+class Store:
+    """The statements about one of the ledger's tables."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import Halted
-from signoff.ledger.database import Database, Row
+from signoff.ledger.database import Row, Store
 from signoff.team.schema import DayCap
 
 DAY = 86_400
@@ -41,11 +41,8 @@ def _accounts(run: Row) -> list[_Account]:
     return accounts
 
 
-class Days:
+class Days(Store):
     """Used inside a run's transaction. A `run` is a row with its team, requester, context and limits."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
 
     def reserve(self, run: Row, at: float, usd: float, tokens: int) -> None:
         """Raises DayFull, which rolls the transaction back, if this would pass a cap."""

@@ -108,20 +108,13 @@ class Entries:
             chain = link(head, run, seq, at, kind, agent, handoff, digest)
             values: dict[str, Any] = {"run": run, "thread": thread, "seq": seq, "at": at, "kind": kind, "agent": agent}
             values |= {"handoff": handoff, "digest": digest, "chain": chain, "salt": salt, "body": text}
-            [(entry,)] = self._db.rows(
-                "INSERT INTO entries (run, thread, seq, at, kind, agent, handoff, digest, chain, salt, body) VALUES "
-                "(:run, :thread, :seq, :at, :kind, :agent, :handoff, :digest, :chain, :salt, :body) RETURNING id",
-                **values,
-            )
+            entry = self._db.insert("entries", "id", **values).id
             self._db.rows("UPDATE runs SET head = :chain WHERE id = :run", chain=chain, run=run)
+            written = partial(Entry, entry, run, at, kind, agent, handoff)
             if watcher := self.watcher:
-                self._db.after_commit(
-                    lambda: watcher(Entry(entry, run, at, kind, agent, handoff, self._body(kind, text)))
-                )
+                self._db.after_commit(lambda: watcher(written(self._body(kind, text))))
             if kind in self._listeners:
-                self._db.after_commit(
-                    partial(self._tell, Entry(entry, run, at, kind, agent, handoff, self._body(kind, text)))
-                )
+                self._db.after_commit(partial(self._tell, written(self._body(kind, text))))
         return int(entry)
 
     def _stored(self, entry: int) -> Json:
@@ -156,14 +149,7 @@ class Entries:
             [(seq, head)] = self._db.rows("SELECT seq, head FROM runs WHERE id = :run", run=run)
             with self._db.atomic("seals"):  # held until the transaction ends
                 number, chain = self._db.row("SELECT id, chain FROM seals ORDER BY id DESC LIMIT 1") or (0, "")
-            self._db.rows(
-                "INSERT INTO seals (id, run, seq, head, chain) VALUES (:id, :run, :seq, :head, :chain)",
-                id=number + 1,
-                run=run,
-                seq=seq,
-                head=head,
-                chain=seal_link(chain, run, seq, head),
-            )
+            self._db.insert("seals", id=number + 1, run=run, seq=seq, head=head, chain=seal_link(chain, run, seq, head))
 
     def get(self, entry: int, thread: str) -> Entry | None:
         row = self._db.row(_SELECT + "id = :id AND thread = :thread", id=entry, thread=thread)

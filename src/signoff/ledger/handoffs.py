@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from typing import Literal
 
 from signoff.domain.contracts import Handoff, Report, Routing
 from signoff.domain.records import BROADLY, HandoffStatus, Part, Progress
@@ -51,9 +50,9 @@ class Handoffs:
             for undone in (one for one in self.progress(run) if one.status == "ready"):
                 self.move(undone, "skipped", reason=undone.reason)
             for handoff in handoffs:
-                self._db.rows(
-                    "INSERT INTO handoffs (id, run, worker, inputs, writes, status, plan, entry)"
-                    " VALUES (:id, :run, :worker, :inputs, :writes, 'ready', :plan, :entry)",
+                self._db.insert(
+                    "handoffs",
+                    status="ready",
                     id=handoff.id,
                     run=run,
                     worker=handoff.worker,
@@ -102,15 +101,8 @@ class Handoffs:
 
     def answers(self, run: str, most: int) -> list[tuple[str, str]]:
         """The worker and the answer of the latest accepted handoffs, but for branches."""
-        rows = self._db.rows(
-            "SELECT h.worker, e.body FROM handoffs h JOIN entries e ON e.id = h.report"
-            " JOIN entries given ON given.id = h.entry AND given.body NOT LIKE :branch"
-            " WHERE h.run = :run AND h.status = 'accepted' ORDER BY h.entry DESC LIMIT :most",
-            branch='%"branch_of":"%',
-            run=run,
-            most=most,
-        )
-        return [(row.worker, json.loads(row.body).get("answer", "")) for row in reversed(rows)]
+        given = [part for part in self.parts(run, "accepted") if not part.handoff.branch_of]
+        return [(part.handoff.worker, part.answer) for part in given[-most:]]
 
     def progress(self, run: str) -> list[Progress]:
         rows = self._db.rows(f"SELECT {_PROGRESS} FROM handoffs h WHERE run = :run ORDER BY entry", run=run)
@@ -120,6 +112,7 @@ class Handoffs:
         [row] = self._db.rows(_PARTS + "h.id = :id", id=handoff)
         return _part(row)
 
-    def parts(self, run: str, status: Literal["reported", "held"] | None = None) -> list[Part]:
+    def parts(self, run: str, status: HandoffStatus | None = None) -> list[Part]:
+        """`status` is a broad one."""
         which = "h.run = :run AND h.status = :status" if status else "h.run = :run"
         return [_part(row) for row in self._db.rows(f"{_PARTS}{which} ORDER BY h.entry", run=run, status=status)]

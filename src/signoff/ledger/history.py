@@ -1,4 +1,4 @@
-"""The queries behind `signoff audit`."""
+"""The queries behind `signoff audit`, and the console's list of runs."""
 
 from collections.abc import Sequence
 
@@ -18,26 +18,20 @@ class Listed(TypedDict):
     """None where some call's price is unknown."""
 
 
-def recent(db: Database, most: int) -> list[Listed]:
-    """Newest first."""
+def recent(db: Database, most: int, *, team: str = "", status: str = "", skip: int = 0, cut: int = 0) -> list[Listed]:
+    """Newest first, with requests `cut` to a length if one is given. An empty `team` or `status` stands for any."""
+    request = f"SUBSTR(request, 1, {cut})" if cut else "request"
     rows = db.rows(
-        "SELECT id, started, thread_name, requester, status, request, (SELECT CASE WHEN COUNT(c.usd) = COUNT(*)"
-        " THEN COALESCE(SUM(c.usd), 0) END FROM calls c WHERE c.run = runs.id) AS cost"
-        " FROM runs ORDER BY started DESC LIMIT :most",
+        f"SELECT id AS run, started, thread_name AS thread, requester, status, {request} AS request,"
+        " (SELECT CASE WHEN COUNT(c.usd) = COUNT(*)"
+        " THEN COALESCE(SUM(c.usd), 0) END FROM calls c WHERE c.run = runs.id) AS usd FROM runs"
+        " WHERE :team IN ('', team) AND :status IN ('', status) ORDER BY started DESC LIMIT :most OFFSET :skip",
+        team=team,
+        status=status,
+        skip=skip,
         most=most,
     )
-    return [
-        Listed(
-            run=row.id,
-            started=row.started,
-            thread=row.thread_name,
-            requester=row.requester,
-            status=row.status,
-            request=row.request,
-            usd=None if row.cost is None else round(row.cost, 12),
-        )
-        for row in rows
-    ]
+    return [row._asdict() | {"usd": row.usd and round(row.usd, 12)} for row in rows]
 
 
 def as_stored(db: Database, run: str) -> Sequence[Row]:

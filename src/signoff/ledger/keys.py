@@ -10,7 +10,7 @@ from typing import Literal, get_args
 from signoff.domain.contracts import Contract, Json
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import TRIAL
-from signoff.ledger.database import Database, Row
+from signoff.ledger.database import Row, Store
 
 Role = Literal["user", "approver", "admin"]
 ANONYMOUS = "anonymous"
@@ -33,10 +33,7 @@ def check_name(name: str) -> None:
         raise SignoffError(f"A user's name cannot start with {TRIAL!r}, which marks the runs of a trial.")
 
 
-class Keys:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Keys(Store):
     def add(self, name: str, role: Role, *, frontend: bool = False, context: Json | None = None) -> str:
         """Returns the secret, which cannot be had again."""
         check_name(name)
@@ -49,9 +46,8 @@ class Keys:
         secret = f"so-{secrets.token_urlsafe(32)}"
         try:
             with self._db.atomic("keys", durable=True):
-                self._db.rows(
-                    "INSERT INTO access_keys (digest, name, role, context, frontend, created) "
-                    "VALUES (:digest, :name, :role, :context, :frontend, :created)",
+                self._db.insert(
+                    "access_keys",
                     digest=_digest(secret),
                     name=name,
                     role=role,

@@ -1,13 +1,10 @@
 """What each team's router has learned, where several machines share a ledger."""
 
 from signoff.domain.contracts import digest
-from signoff.ledger.database import Database
+from signoff.ledger.database import Store
 
 
-class Learning:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Learning(Store):
     def stamp(self, team: str) -> str:
         """Changes with the content, and is cheap to ask for. Empty if nothing was learned."""
         row = self._db.row("SELECT stamp FROM learned WHERE team = :team", team=team)
@@ -22,5 +19,4 @@ class Learning:
         with self._db.atomic(team):
             self._db.rows("DELETE FROM learned WHERE team = :team", team=team)
             if body:
-                insert = "INSERT INTO learned (team, stamp, body) VALUES (:team, :stamp, :body)"
-                self._db.rows(insert, team=team, stamp=digest(body), body=body)
+                self._db.insert("learned", team=team, stamp=digest(body), body=body)

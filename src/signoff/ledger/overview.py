@@ -5,7 +5,6 @@ import json
 from typing_extensions import TypedDict
 
 from signoff.ledger.database import Database
-from signoff.ledger.history import Listed
 
 
 class Spent(TypedDict):
@@ -24,21 +23,6 @@ class Alert(TypedDict):
     run: str
     at: float
     text: str
-
-
-def runs(db: Database, team: str, *, status: str, skip: int, most: int) -> list[Listed]:
-    """Newest first. An empty `status` stands for any."""
-    rows = db.rows(
-        "SELECT id AS run, started, thread_name AS thread, requester, status, SUBSTR(request, 1, 300) AS request,"
-        " (SELECT CASE WHEN COUNT(c.usd) = COUNT(*) THEN COALESCE(SUM(c.usd), 0) END FROM calls c"
-        " WHERE c.run = runs.id) AS usd FROM runs WHERE team = :team AND :status IN ('', status)"
-        " ORDER BY started DESC LIMIT :most OFFSET :skip",
-        team=team,
-        status=status,
-        skip=skip,
-        most=most,
-    )
-    return [row._asdict() for row in rows]
 
 
 def spending(db: Database, team: str, *, since: int, step: int, periods: int) -> list[Spent]:

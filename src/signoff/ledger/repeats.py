@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from signoff.domain.errors import SignoffError, Unwritable
-from signoff.ledger.database import Database
+from signoff.ledger.database import Store
 
 IN_THREAD = "thread:"
 """With a thread's name, it stands for the run of a message that has none yet."""
@@ -22,10 +22,7 @@ class Repeated(Exception):
         self.run = run
 
 
-class Repeats:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Repeats(Store):
     def check(self, key: Key | None) -> None:
         """Raises Repeated if the key has been used."""
         if key and (row := self._db.row("SELECT request, run FROM repeats WHERE name = :name", name=key.name)):

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from signoff.domain.contracts import Contract
 from signoff.domain.errors import SignoffError
-from signoff.ledger.database import Database, Row
+from signoff.ledger.database import Row, Store
 from signoff.team.schema import Rule
 
 
@@ -25,10 +25,7 @@ class RuleSet(Contract):
         return f"{self.name}@{self.version}"
 
 
-class RuleSets:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class RuleSets(Store):
     def publish(self, name: str, rules: Sequence[Rule], by: str, source: str) -> RuleSet:
         with self._db.atomic("rule sets", durable=True):
             [row] = self._db.rows(

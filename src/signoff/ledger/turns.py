@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from signoff.ledger.database import Database
+from signoff.ledger.database import Store
 from signoff.ledger.runs import ENDING
 
 
@@ -28,22 +28,11 @@ class Turn(NamedTuple):
     ended: float
 
 
-class Turns:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Turns(Store):
     def begin(self, owner: str, chat: str, thread: str, once: str, asked: str) -> Turn:
         with self._db.atomic(owner):
-            [row] = self._db.rows(
-                "INSERT INTO turns (owner, chat, thread, once, asked, began)"
-                " VALUES (:owner, :chat, :thread, :once, :asked, :now) RETURNING *",
-                owner=owner,
-                chat=chat,
-                thread=thread,
-                once=once,
-                asked=asked,
-                now=time.time(),
-            )
+            digests = {"owner": owner, "chat": chat, "once": once, "asked": asked}
+            row = self._db.insert("turns", "*", **digests, thread=thread, began=time.time())
         return Turn(**row._asdict())
 
     def end(self, turn: Turn) -> None:

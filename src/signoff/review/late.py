@@ -41,7 +41,7 @@ def post(node: NodeRuntime, part: Part, report: Report, others: tuple[tuple[str,
             part.run, "message", handoff.worker, Message(role="assistant", text=report.answer), handoff.id
         )
     node.say("review", f"{handoff.worker}: posted")
-    posted = part._replace(progress=part.progress._replace(status="posted", deadline=due))
+    posted = part._replace(progress=part.progress._replace(status="posted", reason="", deadline=due))
     job = (_review, node, posted, answer, others)
     threading.Thread(target=contextvars.copy_context().run, args=job, name="signoff-review", daemon=True).start()
     return True

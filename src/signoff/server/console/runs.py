@@ -7,7 +7,7 @@ from pydantic import Field
 
 from signoff.domain.contracts import Json
 from signoff.domain.records import RunStatus
-from signoff.ledger import overview
+from signoff.ledger import history
 from signoff.observe.audit_trail import audit_trail
 from signoff.runs import interventions
 from signoff.server.console import inbox
@@ -32,7 +32,8 @@ class Step(Form):
 
 def listed(console: ConsoleRequest) -> Json:
     given = console.read(Listing)
-    found = overview.runs(console.ledger.db, console.team, status=given.status, skip=given.page * PAGE, most=PAGE + 1)
+    db = console.ledger.db
+    found = history.recent(db, PAGE + 1, team=console.team, status=given.status, skip=given.page * PAGE, cut=300)
     return {"runs": found[:PAGE], "more": len(found) > PAGE}
 
 
