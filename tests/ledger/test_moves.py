@@ -22,14 +22,8 @@ def run(ledger):
 
 def stored(ledger, run, status, reason="", deadline=0):
     with ledger.atomic(run):
-        ledger.db.rows(
-            "INSERT INTO handoffs (id, run, worker, inputs, writes, status, reason, deadline, plan, entry)"
-            " VALUES ('one', :run, 'writer', '', '', :status, :reason, :deadline, 0, 0)",
-            run=run,
-            status=status,
-            reason=reason,
-            deadline=deadline,
-        )
+        given = {"id": "one", "run": run, "worker": "writer", "inputs": "", "writes": "", "plan": 0, "entry": 0}
+        ledger.db.insert("handoffs", **given, status=status, reason=reason, deadline=deadline)
     return now(ledger, run)
 
 

@@ -180,9 +180,8 @@ class Action(Contract):
 
     @property
     def options(self) -> list[str]:
-        return (
-            ["approve", "edit", "reject"] if self.kind == "call" and self.status == "waiting" else ["approve", "reject"]
-        )
+        editable = self.kind == "call" and self.status == "waiting"
+        return ["approve", "edit", "reject"] if editable else ["approve", "reject"]
 
     @property
     def digest(self) -> str:

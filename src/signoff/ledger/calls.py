@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass
 from signoff.domain.errors import Halted, Paused
 from signoff.domain.records import Cost, Run
 from signoff.ledger.actions import HELD
-from signoff.ledger.database import Database
 from signoff.ledger.days import Days
-from signoff.ledger.entries import Entries
+from signoff.ledger.entries import RecordingStore
 from signoff.team.schema import READERS, SUPERVISORS
 
 SUPERVISES = f"(agent IN {SUPERVISORS} OR (agent IN {READERS} AND handoff = ''))"
 """A worker may have the reader's name, but its calls are for a handoff."""
 REAL = f"NOT (agent IN {READERS} AND status = 'done' AND input_tokens = 0)"
 """`signoff.testing.Script` stands in for a reader that a test has not scripted, and no model was called."""
+_CHARGE = "UPDATE runs SET usd = usd + :usd, tokens = tokens + :tokens WHERE id = :run"
 _ACCOUNT = "RETURNING team, requester, context, limits"
 
 
@@ -36,12 +36,7 @@ class Spend:
     calls_open: int
 
 
-class Calls:
-    def __init__(self, db: Database, entries: Entries) -> None:
-        self._db = db
-        self._entries = entries
-        self._days = Days(db)
-
+class Calls(RecordingStore):
     def reserve(self, run: Run, agent: str, handoff: str, model: str, worst: Usage) -> int | None:
         """Records a call before it starts. None if its worst case does not fit in what is left of the run.
 
@@ -51,8 +46,7 @@ class Calls:
         with self._db.atomic(run.id):
             self.check_live(run.id, handoff, pausable=True)
             fits = self._db.row(
-                "UPDATE runs SET usd = usd + :usd, tokens = tokens + :tokens WHERE id = :run"
-                f" AND tokens + :tokens <= :most_tokens AND (:usd = 0 OR usd + :usd <= :most_usd) {_ACCOUNT}",
+                f"{_CHARGE} AND tokens + :tokens <= :most_tokens AND (:usd = 0 OR usd + :usd <= :most_usd) {_ACCOUNT}",
                 run=run.id,
                 usd=usd,
                 tokens=tokens,
@@ -61,7 +55,7 @@ class Calls:
             )
             if not fits:
                 return None
-            self._days.reserve(fits, now := time.time(), usd, tokens)
+            Days(self._db).reserve(fits, now := time.time(), usd, tokens)
             call = self._entries.add(run.id, "call", agent, {"model": model, "reserved": asdict(worst)}, handoff)
             whose = {"id": call, "run": run.id, "agent": agent, "handoff": handoff, "model": model}
             held = asdict(worst) | {"cached_tokens": 0, "estimated": 1}
@@ -93,15 +87,10 @@ class Calls:
             )
             usd = (used.usd or 0) - (held.usd or 0)
             tokens = used.input_tokens + used.output_tokens - held.input_tokens - held.output_tokens
-            [account] = self._db.rows(
-                f"UPDATE runs SET usd = usd + :usd, tokens = tokens + :tokens WHERE id = :run {_ACCOUNT}",
-                run=held.run,
-                usd=usd,
-                tokens=tokens,
-            )
+            [account] = self._db.rows(f"{_CHARGE} {_ACCOUNT}", run=run, usd=usd, tokens=tokens)
             body = {"call": call, "model": held.model, **asdict(used)} | ({"error": error} if error else {})
             self._entries.add(held.run, "usage", held.agent, body, held.handoff)
-            self._days.correct(account, held.at, usd, tokens)
+            Days(self._db).correct(account, held.at, usd, tokens)
 
     def abandon(self, run: str) -> None:
         """Nobody will settle this run's open calls."""

@@ -196,5 +196,13 @@ class Entries:
         return [message(self._entry(row)) for row in rows]
 
 
+class RecordingStore:
+    """The statements about a table whose changes are also entries."""
+
+    def __init__(self, db: Database, entries: Entries) -> None:
+        self._db = db
+        self._entries = entries
+
+
 def message(entry: Entry) -> Message:
     return Message(**entry.body, id=entry.id, handoff=entry.handoff)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from signoff.domain.contracts import Handoff, Report, Routing
 from signoff.domain.records import BROADLY, HandoffStatus, Part, Progress
-from signoff.ledger.database import Database, Row
-from signoff.ledger.entries import Entries
+from signoff.ledger.database import Row
+from signoff.ledger.entries import RecordingStore
 from signoff.policies.lifecycle.moves import HANDOFF
 
 _PROGRESS = "h.id, h.worker, h.plan, h.inputs, h.writes, h.status, h.tries, h.reason, h.deadline, h.run"
@@ -38,11 +38,7 @@ def _part(row: Row) -> Part:
     return Part(row.run, progress, handoff, report, row.report)
 
 
-class Handoffs:
-    def __init__(self, db: Database, entries: Entries) -> None:
-        self._db = db
-        self._entries = entries
-
+class Handoffs(RecordingStore):
     def hand_out(self, run: str, routing: Routing, handoffs: Sequence[Handoff]) -> None:
         """Records a routing decision with its handoffs, which replace what an earlier plan left undone."""
         with self._db.atomic(run):

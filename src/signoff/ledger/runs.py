@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import LIVE, TRIAL, Caller, Ending, Run
-from signoff.ledger.database import UNSTORABLE, Database, Row
-from signoff.ledger.entries import Entries
+from signoff.ledger.database import UNSTORABLE, Row
+from signoff.ledger.entries import RecordingStore
 from signoff.policies.lifecycle.moves import RUN
 from signoff.prompts.phrases import ENGLISH, Phrases
 from signoff.team.schema import Limits
@@ -33,11 +33,7 @@ def _run(row: Row) -> Run:
     return Run(**fields | {name: json.loads(fields[name] or "null") for name in ("context", "limits", "ending")})
 
 
-class Runs:
-    def __init__(self, db: Database, entries: Entries) -> None:
-        self._db = db
-        self._entries = entries
-
+class Runs(RecordingStore):
     def start(
         self,
         thread: str,

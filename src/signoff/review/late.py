@@ -37,9 +37,8 @@ def post(node: NodeRuntime, part: Part, report: Report, others: tuple[tuple[str,
         if not ledger.runs.running(part.run) or not ledger.handoffs.move(part.progress, "posted", deadline=due):
             return True
         ledger.handoffs.amend(part.run, handoff, answer.report)
-        ledger.entries.add(
-            part.run, "message", handoff.worker, Message(role="assistant", text=report.answer), handoff.id
-        )
+        said = Message(role="assistant", text=report.answer)
+        ledger.entries.add(part.run, "message", handoff.worker, said, handoff.id)
     node.say("review", f"{handoff.worker}: posted")
     posted = part._replace(progress=part.progress._replace(status="posted", reason="", deadline=due))
     job = (_review, node, posted, answer, others)
