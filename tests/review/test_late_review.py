@@ -7,7 +7,7 @@ import pytest
 from signoff.evaluation.trials import grading
 from signoff.evaluation.trials.spec import Task
 from signoff.graphs import api
-from signoff.ledger import open_ledger
+from signoff.ledger import heartbeat, open_ledger
 from signoff.observe.audit_trail import audit_trail
 from signoff.runs import lifecycle
 from signoff.runs.services import Services
@@ -141,7 +141,9 @@ def test_work_that_is_stopped_before_its_verdict_is_taken_back(shop, worker):
 
 
 @pytest.mark.parametrize(("mode", "retracted"), [("async", True), ("shadow", False)])
-def test_an_answer_whose_process_died_before_the_verdict_is_taken_back(shop, mode, retracted):
+def test_an_answer_whose_process_died_before_the_verdict_is_taken_back(shop, mode, retracted, monkeypatch):
+    monkeypatch.setattr(heartbeat, "own", dict)  # a process never takes its own runs for dead
+
     def die(_):
         (ledger := open_ledger()).db.rows("UPDATE runs SET lease = 0")
         lifecycle.recover(ledger)
