@@ -114,7 +114,6 @@ def test_a_mistake_in_the_models_is_named_once(shop, cheap, worker, said):
 
 def test_a_password_in_the_address_is_sent_and_not_logged(caplog):
     caplog.set_level("DEBUG")
-    caplog.set_level("DEBUG", "httpx")  # importing Langfuse quiets it
     with Script(writer="Hi") as script:
         Line(script.url.replace("://", f"://ann:{SECRET}@")).call()
     assert script.requests[0].headers["authorization"] == "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()

@@ -104,4 +104,4 @@ def test_a_hosted_team_without_tracing_loads_neither_the_local_model_nor_langfus
     with Script(router=[plan(("orders", "Total"))], orders=LOOKUP) as script:
         result, modules = in_new_process(shop.team(script.url))
     assert result["outcome"] == "done"
-    assert not {"xllamacpp", "langfuse"} & set(modules)
+    assert not {"xllamacpp", "signoff.observe.tracing.sender"} & set(modules)

@@ -1,4 +1,4 @@
-"""What Langfuse is sent: a loopback receiver decodes the real SDK's requests. The models are scripted."""
+"""What Langfuse is sent: a loopback receiver decodes the requests. The models are scripted."""
 
 import base64
 import gzip
@@ -39,6 +39,9 @@ class Receiver(BaseHTTPRequestHandler):
         seen.raw += body
         seen.passwords.add(base64.b64decode(self.headers["Authorization"].split()[1]).decode().split(":")[1])
         reply = b""
+        if self.path == "/api/public/scores" and seen.refusals:
+            self.send_error(seen.refusals.pop(0))
+            return
         if self.path == "/api/public/scores":
             seen.scores += json.loads(body)
             reply = b'{"message": "accepted"}'
@@ -67,6 +70,7 @@ class Langfuse(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Receiver)
         self.spans, self.scores, self.raw, self.passwords = [], [], b"", set()
+        self.refusals = []
         self.reached, self.answering = threading.Event(), threading.Event()
         self.answering.set()
 
@@ -147,6 +151,16 @@ def test_a_run_that_pauses_and_resumes_in_another_process_is_one_trace_that_equa
     )
     assert {score["traceId"] for score in langfuse.scores} == {root["trace"]}
     assert langfuse.passwords == {SECRET}
+
+
+@pytest.mark.parametrize(("status", "retried"), [(503, True), (429, True), (401, False), (207, False)])
+def test_scores_are_sent_again_only_after_a_fault_that_may_pass(shop, langfuse, caplog, monkeypatch, status, retried):
+    monkeypatch.setenv("LANGFUSE_FLUSH_INTERVAL", "3600")  # so that they are one batch
+    langfuse.refusals.append(status)
+    with Script(writer="Hello.") as script:
+        signoff.run("Greet me", shop.team(script.url), worker="writer")
+    tracing.flush()
+    assert (bool(langfuse.scores), f"HTTP {status}" not in caplog.text) == (retried, retried)
 
 
 def test_two_users_threads_of_one_name_are_two_sessions(shop, langfuse):

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from signoff.compat import in_memory
 from signoff.domain import settings
 from signoff.domain.errors import SignoffError
 from signoff.domain.home import cache, home
 from signoff.ledger import open_ledger
 from signoff.server import logs
-from signoff.server.compat import in_memory
 from signoff.team import loader
 
 GRAPHS = {"signoff": "signoff.graphs.entry:graph"}
@@ -91,8 +91,10 @@ def _run(host: str, port: int) -> None:
     os.environ.setdefault("LOG_COLOR", str(sys.stdout.isatty()))
     from langgraph_api.cli import run_server  # type: ignore[import-untyped]
 
+    from signoff.server.stopping import InMemoryServer  # It needs the `server` extra.
+
     in_memory.mend()
-    in_memory.drain_at_a_signal()
+    in_memory.serve_with(InMemoryServer)
     run_server(
         host,
         port,

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 import uvicorn
 from sse_starlette.sse import AppStatus
 
+from signoff.compat import in_memory
 from signoff.domain import settings
 from signoff.graphs import boundary
 from signoff.server.draining import Drain
@@ -39,3 +40,12 @@ class DrainingServer(uvicorn.Server, ABC):
             await asyncio.sleep(0.05)
         boundary.out_of_time.set()
         await work.cut_short()
+
+
+class InMemoryServer(DrainingServer):
+    def has_jobs(self) -> bool:
+        return in_memory.has_jobs()
+
+    async def drain(self) -> None:
+        await super().drain()
+        self.force_exit = False  # A second Ctrl-C ends the wait. It must not skip the saving of the threads.

@@ -87,7 +87,7 @@ def _leave(server: object) -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(server))
         libc = ctypes.CDLL(None)
         libc.fflush(None)
-        libc.on_exit(libc._exit, None)
+        libc.on_exit(libc._exit, None)  # noqa: SLF001 - a public function of C
 
 
 def _cores() -> int:

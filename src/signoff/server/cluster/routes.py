@@ -19,13 +19,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from signoff.compat import aegra_jobs
 from signoff.domain.contracts import Json
 from signoff.domain.errors import Unwritable
 from signoff.graphs.entry import services
 from signoff.ledger import vitals
 from signoff.server import admission
 from signoff.server.auth import admins_only, user_of
-from signoff.server.compat import aegra_jobs
 from signoff.server.graph_requests import ID
 from signoff.server.visitors import SCOPE_KEY, visitor
 
@@ -68,7 +68,7 @@ async def _fitted_run(receive: Receive) -> Message:
 
 
 async def _owner(thread: str) -> str | None:
-    async with orm._get_session_maker()() as session:
+    async with orm.get_session_maker()() as session:
         owner: str | None = await session.scalar(select(orm.Thread.user_id).where(orm.Thread.thread_id == thread))
     return owner
 
@@ -89,7 +89,7 @@ async def ok() -> Json:
 
 async def search(request: ThreadSearchRequest, user: Annotated[User, Depends(require_auth)]) -> list[Json]:
     """Agent Chat UI names each thread after the first message in its `values`, which Aegra leaves out."""
-    async with orm._get_session_maker()() as session:
+    async with orm.get_session_maker()() as session:
         found = await threads.search_threads(request, user, session)
     return [
         thread.model_dump() | {"values": (await threads.get_thread_state(thread.thread_id, False, None, user)).values}
@@ -100,10 +100,10 @@ async def search(request: ThreadSearchRequest, user: Annotated[User, Depends(req
 async def delete(thread_id: str, user: Annotated[User, Depends(require_auth)]) -> Json:
     """Aegra leaves the streams in Redis, and does not wait for a job, which could write to the id's next owner."""
     own = select(orm.Run.run_id).where(orm.Run.thread_id == thread_id, orm.Run.user_id == user.identity)
-    async with orm._get_session_maker()() as session:
+    async with orm.get_session_maker()() as session:
         found = list(await session.scalars(own))
     await aegra_jobs.end(found)
-    async with orm._get_session_maker()() as session:
+    async with orm.get_session_maker()() as session:
         deleted: Json = await threads.delete_thread(thread_id, user, session)
     await aegra_jobs.forget_streams(found)
     return deleted

@@ -13,10 +13,10 @@ from aegra_api.settings import settings
 from psycopg import sql
 from starlette.applications import Starlette
 
+from signoff.compat import aegra_jobs
 from signoff.domain.errors import SignoffError
 from signoff.ledger.postgres import SCHEMA
 from signoff.server.cluster import routes
-from signoff.server.compat import aegra_jobs
 from signoff.server.entry import app
 from signoff.server.launch import GRACE
 from signoff.server.stopping import DrainingServer

@@ -120,7 +120,7 @@ def key_of(name: str, info: FieldInfo, config: Any) -> str:
 
 def extras(record: object) -> dict[str, Any]:
     if isinstance(record, BaseModel):
-        return record.__pydantic_extra__ or {}
+        return record.model_extra or {}
     return _undeclared(record) if takes_extras(type(record)) else {}
 
 

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Collection
 from copy import deepcopy
-from functools import cache
 from typing import Annotated, Any
 
 from langchain_core.messages import ToolMessage
@@ -14,6 +13,7 @@ from pydantic import AliasPath, BaseModel, Field
 from pydantic.fields import FieldInfo
 from pydantic_core import to_json, to_jsonable_python
 
+from signoff.compat.langchain_tools import direct, function_of, has_coroutine
 from signoff.domain.contracts import Json, new_id
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.tools.base import KEY
@@ -29,7 +29,7 @@ _VARIADIC = ("args", "kwargs", "v__args", "v__kwargs")
 
 class LangChainSignature:
     def __init__(self, tool: BaseTool, bound: Collection[str]) -> None:
-        self._tool, self._pairs = _direct(tool), tool.response_format == "content_and_artifact"
+        self._tool, self._pairs = direct(tool), tool.response_format == "content_and_artifact"
         self._model: Any = None
         self._ids: list[str] = []
         self._arguments: Signature | Declared
@@ -113,11 +113,11 @@ class LangChainSignature:
     def _input(self, typed: Json, key: str) -> Json:
         if isinstance(self._arguments, Declared):
             return self._arguments.keyed(typed, key)
-        fields, tool = self._model.model_fields, self._tool
+        fields = self._model.model_fields
         unshown = [name for name in fields if name not in (*typed, KEY, *self._ids, *_BY_LANGCHAIN)]
         values = {name: fields[name].get_default(call_default_factory=True) for name in unshown} | typed
         values |= ({KEY: key} if KEY in fields else {}) | dict.fromkeys(self._ids, key or new_id(9))
-        takes = inspect.signature(getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run)
+        takes = inspect.signature(function_of(self._tool))
         return {
             name: value
             for name, value in values.items()
@@ -133,7 +133,7 @@ class LangChainSignature:
         try:
             return self._output(run(given))
         except NotImplementedError:  # A subclass must define `_run`, and this is how it says that it is async only.
-            if type(tool)._arun is BaseTool._arun:
+            if not has_coroutine(tool):
                 raise
         return self._awaited(given)
 
@@ -152,25 +152,6 @@ class LangChainSignature:
 def _looks_like_a_call(given: Json) -> bool:
     """`invoke` would take such arguments for a wrapper around others."""
     return given.get("type") == "tool_call"
-
-
-def _direct(tool: BaseTool) -> BaseTool:
-    """The same tool, sharing its state, with nothing of LangChain's between Signoff and its function."""
-    twin: BaseTool = object.__new__(_direct_class(type(tool)))
-    for state in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"):
-        object.__setattr__(twin, state, getattr(tool, state))
-    return twin
-
-
-@cache
-def _direct_class(kind: Any) -> Any:
-    direct = type(kind.__name__, (kind,), {"__module__": kind.__module__, "_parse_input": lambda _, given, *__: given})
-    # A handled error would come back as an ordinary result, and a failed effect would be recorded as done.
-    # A result of the wrong format would be raised like an error of the tool's, after its effect.
-    fixed = {"handle_tool_error": False, "handle_validation_error": False, "response_format": "content"}
-    for name, value in fixed.items():
-        setattr(direct, name, property(lambda _, value=value: value))  # type: ignore[misc]
-    return direct
 
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:

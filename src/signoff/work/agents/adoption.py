@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
+from signoff.compat.langchain_tools import needing_the_graph, wraps_calls
 from signoff.domain.errors import TeamError
 from signoff.team.schema import Model, Python, Worker
 from signoff.tools.base import Tool
@@ -80,11 +81,10 @@ def _obstacle(graph: Any, runners: list[ToolNode], inside: list[object]) -> str:
     if any(isinstance(found, Pregel) for found in inside):
         return "it has a subgraph"
     for runner in runners:
-        if runner._wrap_tool_call or runner._awrap_tool_call:
+        if wraps_calls(runner):
             return "its middleware wraps tool calls, and would be skipped"
-        for name, injected in runner._injected_args.items():
-            if injected.state or injected.store or injected.runtime:
-                return f"`{name}` needs the graph's state or runtime"
+        if needy := needing_the_graph(runner):
+            return f"`{needy[0]}` needs the graph's state or runtime"
     return ""
 
 

@@ -65,7 +65,7 @@ async def end(jobs: list[str]) -> None:
     among = orm.Run.run_id.in_(jobs)
 
     async def ended() -> bool:
-        async with orm._get_session_maker()() as session:
+        async with orm.get_session_maker()() as session:
             await session.execute(
                 update(orm.Run).where(among, orm.Run.status == "pending").values(status="interrupted")
             )
@@ -82,6 +82,7 @@ async def end(jobs: list[str]) -> None:
 
 
 async def forget_streams(jobs: list[str]) -> None:
+    """Aegra leaves a deleted thread's streams in Redis, and has no call that removes them."""
     if jobs:
         await redis_manager.get_client().delete(*(broker_manager._make_broker(job)._cache_key for job in jobs))
 
@@ -106,7 +107,7 @@ async def _in_turn(stream: Call, job: RunJob) -> Any:
 
 
 async def _is_next(job: RunJob) -> bool:
-    async with orm._get_session_maker()() as session:
+    async with orm.get_session_maker()() as session:
         return not await session.scalar(EARLIER, {"job": job.identity.run_id})
 
 
@@ -157,7 +158,7 @@ async def _until(holds: Callable[[], Awaitable[bool]]) -> None:
 
 
 async def _patiently(call: Call, *args: Any, **kwargs: Any) -> Any:
-    """For calls that are safe to repeat, so that a job outlasts a restart of PostgreSQL or Redis."""
+    """Aegra tries these calls once, so a restart of PostgreSQL or Redis would fail a job. They are safe to repeat."""
     deadline = None
     while True:
         try:

@@ -42,22 +42,15 @@ def mend() -> None:
     saving._flush_loop = _keep_saving
 
 
-def drain_at_a_signal() -> None:
+def serve_with(server: type) -> None:
     """`run_server` calls `uvicorn.run`, which takes no server class, and would cancel every job at once."""
-    from signoff.server.stopping import DrainingServer  # It needs the `server` extra.
+    vars(import_module("uvicorn.main"))["Server"] = server
 
-    class Server(DrainingServer):
-        def has_jobs(self) -> bool:
-            now, jobs = datetime.now(UTC), _part("database").GLOBAL_STORE["runs"]
-            return bool(_part("queue").WORKERS) or any(
-                job["status"] == "pending" and job["created_at"] <= now for job in jobs
-            )
 
-        async def drain(self) -> None:
-            await super().drain()
-            self.force_exit = False  # A second Ctrl-C ends the wait. It must not skip the saving of the threads.
-
-    vars(import_module("uvicorn.main"))["Server"] = Server
+def has_jobs() -> bool:
+    """The runtime cannot be asked to finish its jobs, or whether it has any."""
+    now, jobs = datetime.now(UTC), _part("database").GLOBAL_STORE["runs"]
+    return bool(_part("queue").WORKERS) or any(job["status"] == "pending" and job["created_at"] <= now for job in jobs)
 
 
 def _part(name: str) -> Any:
@@ -65,7 +58,7 @@ def _part(name: str) -> Any:
 
 
 def _wake_the_queue(runs: Any) -> None:
-    """A new job ends the queue's sleep. The poll stays, for a job that had to wait for its thread."""
+    """The queue sleeps through a new job's arrival. Its poll stays, for a job that had to wait for its thread."""
     put, take, arrived = runs.put, runs.next, asyncio.Event()
 
     async def put_and_wake(*args: Any, **kwargs: Any) -> Any:
@@ -106,7 +99,7 @@ def _delete_wholly(ops: Any) -> None:
     delete, delete_checkpoints = ops.Threads.delete, ops._delete_checkpoints_for_thread
 
     async def delete_thread(conn: Any, thread_id: UUID | str, ctx: Any = None) -> Any:
-        thread = ops._ensure_uuid(thread_id)
+        thread = UUID(str(thread_id))
         filters = await ops.Threads.handle_event(ctx, "delete", {"thread_id": thread})
         if await ops.Threads._get_with_filters(conn, thread, filters):
             await _end_jobs(conn, thread)

@@ -1,1 +1,0 @@
-"""Every patch on another package's private parts, each with its reason."""
