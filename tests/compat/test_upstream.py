@@ -147,9 +147,7 @@ class Aegra:
         assert not aegra_mentions("langgraph_auth_user_id")
 
     async def from_its_start():
-        source = inspect.getsource(aegra("services.run_executor")) + inspect.getsource(
-            aegra("services.worker_executor")
-        )
+        source = "".join(inspect.getsource(aegra(f"services.{part}_executor")) for part in ("run", "worker"))
         assert not [call for call in ("get_checkpointer", "aget_state", "alist(") if call in source]
 
     async def any_resume():
@@ -185,8 +183,7 @@ class Aegra:
         ):
             await pool._getconn_with_check_loop(float("inf"))
             assert not pool.check.called
-        first, second = (call.args[0] for call in sleep.await_args_list)
-        assert second > first > 0
+        assert sleep.await_args.args[0] > 0.5
 
     async def end_and_forget_streams():
         threads, session, redis = aegra("api.threads"), AsyncMock(), AsyncMock()

@@ -1,4 +1,4 @@
-"""The `signoff` command. Commands import what they need when they run, so that `--help` answers at once."""
+"""The `signoff` command. Commands import what is slow when they run, so that `--help` answers at once."""
 
 from typing import Annotated
 

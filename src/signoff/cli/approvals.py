@@ -9,10 +9,10 @@ import typer
 
 from signoff.cli.ledger import recovered
 from signoff.cli.options import AsJson, MovedTeam, pairs
+from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.domain.records import Action, Run
     from signoff.graphs.api import Runner
     from signoff.runs.services import Services
@@ -28,7 +28,6 @@ def waiting(
 ) -> None:
     """Show what waits for a person, oldest first."""
     from signoff.cli.results import show_approval
-    from signoff.cli.screen import opened
     from signoff.team import loader
 
     with opened(as_json) as screen:
@@ -82,7 +81,7 @@ def deny(
 
 
 def decide(
-    screen: "Screen",
+    screen: Screen,
     approval: str,
     yes: bool,
     team: Path | None,

@@ -9,9 +9,9 @@ import typer
 
 from signoff.cli.ledger import require_ledger
 from signoff.cli.options import AsJson
+from signoff.cli.screen import Screen, opened
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.ledger import Ledger
 
 _STYLES = {"plain": "bold", "good": "bold green", "warning": "bold yellow", "bad": "bold red"}
@@ -31,7 +31,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """List recent runs, show one run's audit trail, or verify the ledger."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     verify = verify or head is not None
@@ -51,7 +50,7 @@ def audit(
             _list(screen, open_ledger(), last or _LISTED)
 
 
-def _list(screen: "Screen", ledger: "Ledger", most: int) -> None:
+def _list(screen: Screen, ledger: "Ledger", most: int) -> None:
     from signoff.cli.results import dollars
     from signoff.ledger.history import recent
 
@@ -76,7 +75,7 @@ def _list(screen: "Screen", ledger: "Ledger", most: int) -> None:
         screen.note("`signoff audit RUN` shows a run's audit trail.")
 
 
-def _story(screen: "Screen", ledger: "Ledger", name: str, full: bool) -> None:
+def _story(screen: Screen, ledger: "Ledger", name: str, full: bool) -> None:
     from signoff.cli import results
     from signoff.observe.audit_trail import audit_trail
 
@@ -103,7 +102,7 @@ def _story(screen: "Screen", ledger: "Ledger", name: str, full: bool) -> None:
         results.show_costs(screen, costs)
 
 
-def _verify(screen: "Screen", ledger: "Ledger", run: str | None, head: str | None) -> None:
+def _verify(screen: Screen, ledger: "Ledger", run: str | None, head: str | None) -> None:
     from signoff.ledger.verify import verify
 
     found = verify(ledger.db, run, head)

@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import TeamFile
+from signoff.cli.screen import inert, plain_errors
+from signoff.domain.home import home
 
 
 def cluster(
@@ -22,8 +24,6 @@ def cluster(
     ] = 2024,
 ) -> None:
     """Start PostgreSQL, Redis and several servers on this machine. Their data is under SIGNOFF_HOME."""
-    from signoff.cli.screen import plain_errors
-
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     with plain_errors(), suppress(KeyboardInterrupt):
@@ -31,8 +31,6 @@ def cluster(
 
 
 def _run(team: Path | None, servers: int, port: int) -> None:
-    from signoff.cli.screen import inert
-    from signoff.domain.home import home
     from signoff.server.cluster.serve import require_aegra
     from signoff.team import loader
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import AsJson, Since, moment
+from signoff.cli.screen import opened
 
 
 def costs(
@@ -16,7 +17,6 @@ def costs(
 ) -> None:
     """Show what each agent has cost, and supervision's share."""
     from signoff.cli import results
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     start = moment(since) if since else 0

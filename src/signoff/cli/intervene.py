@@ -8,6 +8,7 @@ import typer
 from signoff.cli.approvals import decide, runner_of
 from signoff.cli.ledger import recovered
 from signoff.cli.options import AsJson, MovedTeam
+from signoff.cli.screen import opened
 from signoff.domain.errors import SignoffError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="As `signoff audit` lists it.")]
@@ -17,7 +18,6 @@ Worker = Annotated[str, typer.Option(metavar="NAME", help="Only this worker.")]
 
 def pause(run: RunId, note: Note = "", as_json: AsJson = False) -> None:
     """Hold a run at its next model call or effect. `signoff resume` lets it go on."""
-    from signoff.cli.screen import opened
     from signoff.graphs.boundary import local_caller
     from signoff.runs import interventions
 

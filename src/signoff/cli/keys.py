@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from signoff.cli.options import AsJson, pairs
+from signoff.cli.screen import opened
 
 app = typer.Typer(no_args_is_help=True, help="Add, list and revoke the server's access keys. No restart is needed.")
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Whose key it is. Rules and tools see it as context.user.")]
@@ -22,7 +23,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, once. From the first key on, the server asks everybody for one."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     vouched = pairs(context, "--context")
@@ -38,7 +38,6 @@ def add(
 @app.command("list")
 def show(as_json: AsJson = False) -> None:
     """Show whose keys there are, oldest first."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     with opened(as_json) as screen:
@@ -64,7 +63,6 @@ def show(as_json: AsJson = False) -> None:
 @app.command()
 def revoke(name: Name, as_json: AsJson = False) -> None:
     """Refuse a key from its next request on. A new key of the same name gets the same threads."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     with opened(as_json) as screen:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import SECONDS, AsJson, pairs
+from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
+from signoff.domain.home import database_url, home
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.ledger import Ledger
     from signoff.ledger.erasure import Thread
 
@@ -33,7 +34,6 @@ def erase(
 
     Costs stay, and the ledger still verifies. Exits with 1 if a thread is in use.
     """
-    from signoff.cli.screen import opened
     from signoff.ledger import erasure
 
     if bool(thread) == bool(user):
@@ -57,7 +57,6 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Erase the threads that have been idle for long. One in which a run still waits is kept."""
-    from signoff.cli.screen import opened
     from signoff.ledger import erasure
 
     # No `m`: whoever meant six months would lose all but the last six minutes.
@@ -78,8 +77,6 @@ def move(
     as_json: AsJson = False,
 ) -> None:
     """Copy the SQLite ledger into PostgreSQL, and verify the copy. The database must be empty."""
-    from signoff.cli.screen import opened
-    from signoff.domain.home import home
     from signoff.ledger import Ledger
     from signoff.ledger import move as moving
     from signoff.ledger.database import Database
@@ -101,8 +98,6 @@ def move(
 
 def require_ledger() -> None:
     """Opening would create an empty one, which is intact and has nothing to erase."""
-    from signoff.domain.home import database_url, home
-
     if not database_url() and not (home() / "ledger.sqlite").exists():
         raise SignoffError(f"There is no ledger in {home()}. Check SIGNOFF_HOME.")
 
@@ -116,7 +111,7 @@ def recovered() -> "Ledger":
     return ledger
 
 
-def _erase(screen: "Screen", ledger: "Ledger", threads: "list[Thread]", yes: bool, before: float = 0) -> list[str]:
+def _erase(screen: Screen, ledger: "Ledger", threads: "list[Thread]", yes: bool, before: float = 0) -> list[str]:
     """Returns the threads that were left as they are."""
     from signoff.graphs.boundary import local_caller
     from signoff.ledger import erasure

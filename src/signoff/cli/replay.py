@@ -8,9 +8,9 @@ import typer
 
 from signoff.cli.options import TeamFile
 from signoff.cli.rules import set_of
+from signoff.cli.screen import Screen, opened
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.evaluation.replay import Placed
     from signoff.team.schema import Team
 
@@ -31,7 +31,6 @@ def replay(
 
     No model is asked and no tool runs, so neither has to exist.
     """
-    from signoff.cli.screen import opened
     from signoff.evaluation import recordings
     from signoff.evaluation.replay import Replay
     from signoff.team import loader
@@ -73,7 +72,7 @@ def _with_published(team: "Team", chosen: str | None) -> "Team":
     return team.model_copy(update={"rules": [*team.rules, *of_set(name, rules)]})
 
 
-def _summary(screen: "Screen", judged: "list[list[Placed]]", names: list[str]) -> None:
+def _summary(screen: Screen, judged: "list[list[Placed]]", names: list[str]) -> None:
     times = Counter((found.rule, found.level) for findings in judged for found in findings)
     spread = Counter(key for findings in judged for key in {(found.rule, found.level) for found in findings})
     if times:

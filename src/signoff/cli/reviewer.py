@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import AsJson, Port, TeamFile
+from signoff.cli.screen import opened
 from signoff.domain.errors import SignoffError
+from signoff.domain.home import home
 
 app = typer.Typer(subcommand_metavar="[keys]")
 KeyFile = Annotated[
@@ -16,8 +18,6 @@ KeyFile = Annotated[
 
 
 def _key_file(given: Path | None) -> Path:
-    from signoff.domain.home import home
-
     return given or home() / "reviewer.key"
 
 
@@ -37,7 +37,6 @@ def reviewer(
             if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
                 raise typer.BadParameter("it does not go before `keys`.", param_hint=f"--{name}")
         return
-    from signoff.cli.screen import opened
     from signoff.models.backends.provider import Provider
     from signoff.policies.review import rules
     from signoff.review.isolation.process import Keys, Reviewer, own_copy
@@ -58,7 +57,6 @@ def reviewer(
 @app.command()
 def keys(key: KeyFile = None, as_json: AsJson = False) -> None:
     """Make the reviewer's key pair, and the graph's token for it."""
-    from signoff.cli.screen import opened
     from signoff.review.isolation.signatures import Keys
 
     with opened(as_json) as screen:

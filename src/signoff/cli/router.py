@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import AsJson, TeamFile
+from signoff.cli.screen import opened
 from signoff.domain.errors import SignoffError
 
 app = typer.Typer(no_args_is_help=True, help="Train and measure the classifier that routes for free.")
@@ -24,7 +25,6 @@ def train(
     A run counts if it opened its thread, one worker answered it, and the caller or a model that is not small chose
     that worker. Giving a file again replaces what it taught before.
     """
-    from signoff.cli.screen import opened
     from signoff.cli.team import announce
     from signoff.models import encoder
     from signoff.routing import classifier
@@ -59,7 +59,6 @@ def measure(
     """Learn from one CSV file, and measure on another. Needs no team, and keeps nothing."""
     if not 0 < precision < 1:
         raise typer.BadParameter("give a share above 0 and below 1, such as 0.95.", param_hint="--precision")
-    from signoff.cli.screen import opened
     from signoff.models import encoder
     from signoff.routing.classifier import Classifier, calibration
     from signoff.routing.classifier.evaluation import evaluate

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson, TeamFile
+from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.team.schema import Team
 
 app = typer.Typer(no_args_is_help=True, help="Publish, list, compare and revert a team's rules. No restart is needed.")
@@ -24,7 +24,6 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Put a file's rules in force. They replace those published before. An invalid file changes nothing."""
-    from signoff.cli.screen import opened
     from signoff.graphs.boundary import local_caller
     from signoff.ledger import open_ledger
     from signoff.team import loader, rule_file
@@ -44,7 +43,6 @@ def publish(
 @app.command("list")
 def show(team: TeamFile = None, as_json: AsJson = False) -> None:
     """Show the versions, oldest first. The last is in force."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     with opened(as_json) as screen:
@@ -70,7 +68,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show the rules that differ between two versions."""
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
 
     with opened(as_json) as screen:
@@ -98,7 +95,6 @@ def revert(
     as_json: AsJson = False,
 ) -> None:
     """Publish an earlier version's rules again, as a new version."""
-    from signoff.cli.screen import opened
     from signoff.graphs.boundary import local_caller
     from signoff.ledger import open_ledger
 
@@ -126,6 +122,6 @@ def _outline(team: Path | None) -> "Team":
     return loader.outline(loader.find(team))
 
 
-def _warn_if_off(screen: "Screen", team: "Team") -> None:
+def _warn_if_off(screen: Screen, team: "Team") -> None:
     if not team.uses("published_rules"):
         screen.note("This team does not apply them, because its `without` switches them off.", "yellow")

@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from signoff.cli.options import AsJson, Context, TeamFile, pairs
+from signoff.cli.screen import Screen
 from signoff.domain.errors import SignoffError
-
-if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
 
 
 def run(
@@ -74,7 +72,7 @@ def _stdin() -> str:
         raise SignoffError("The request on stdin is not UTF-8 text. Convert it, or pass it as an argument.") from None
 
 
-def _chat(screen: "Screen", turn: Callable[[str], int]) -> int:
+def _chat(screen: Screen, turn: Callable[[str], int]) -> int:
     """Returns the exit code of the last turn."""
     code = None
     for line in _lines(screen):
@@ -88,7 +86,7 @@ def _chat(screen: "Screen", turn: Callable[[str], int]) -> int:
     return code or 0
 
 
-def _lines(screen: "Screen") -> Iterator[str]:
+def _lines(screen: Screen) -> Iterator[str]:
     if not sys.stdin.isatty():
         yield from (text for line in sys.stdin.buffer if (text := line.decode(errors="replace").strip()))
         return

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from signoff.cli.options import SECONDS, AsJson, Since, moment
+from signoff.cli.screen import Screen, opened
+from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.policies.measures.past_tasks import Past
 
 _SPANS = {"day": SECONDS["d"], "week": SECONDS["w"]}
@@ -33,7 +34,6 @@ def scorecard(
 ) -> None:
     """Show how each worker has done, and what to repair."""
     from signoff.cli import scorecard_text
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger, performance
     from signoff.policies.measures.scorecard import scorecard as score
     from signoff.team import loader
@@ -62,8 +62,7 @@ def scorecard(
         return screen.say("No finished tasks match." if start or team else "No worker has finished a task yet.")
 
 
-def _export(screen: "Screen", runs: "list[Past]", path: Path) -> None:
-    from signoff.domain.errors import SignoffError
+def _export(screen: Screen, runs: "list[Past]", path: Path) -> None:
     from signoff.policies.measures import past_tasks
 
     tasks = past_tasks.tasks(runs)

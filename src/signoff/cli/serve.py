@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff.cli.options import Port, TeamFile
+from signoff.cli.screen import plain_errors
 from signoff.domain.settings import DEFAULTS, DRAIN, MAX_BODY, MAX_QUEUE, MAX_RUNS, ORIGINS, RATE
 
 
@@ -39,7 +40,6 @@ def serve(
 
     With SIGNOFF_DATABASE_URL and SIGNOFF_REDIS_URL it runs on Aegra, and several can run side by side.
     """
-    from signoff.cli.screen import plain_errors
     from signoff.server import launch
     from signoff.server.cluster import serve as clustered
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson, TeamFile
+from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.team.loader import Loaded
 
 SCHEMA_FILE = "team.schema.json"
@@ -30,7 +30,6 @@ def init(
             f"there is no {example!r}. Use one of: {', '.join(_EXAMPLES)}.", param_hint="--example"
         )
 
-    from signoff.cli.screen import opened
     from signoff.team import loader
     from signoff.team.variables import read_env
 
@@ -97,7 +96,6 @@ def check(
         typer.echo(_schema(), nl=False)
         return
 
-    from signoff.cli.screen import opened
     from signoff.ledger import open_ledger
     from signoff.models import prices
     from signoff.models.budget import unpriced
@@ -138,7 +136,7 @@ def _routes_everything(loaded: "Loaded") -> bool:
     return any(all(map(route.matches, ("a", "?", "7", "Hello there"))) for route in loaded.team.routes)
 
 
-def announce(screen: "Screen", loaded: "Loaded", given: Path | None) -> None:
+def announce(screen: Screen, loaded: "Loaded", given: Path | None) -> None:
     """Says what was chosen on the user's behalf, and what they may want to mend."""
     from signoff.team import loader
 

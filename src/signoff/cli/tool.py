@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from signoff.cli.options import AsJson, Context, TeamFile, pairs
+from signoff.cli.screen import opened
 from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ def tool(
     as_json: AsJson = False,
 ) -> None:
     """Call a read tool, and print its result. No model is asked, and no rule is applied."""
-    from signoff.cli.screen import opened
     from signoff.domain.contracts import ToolCall
     from signoff.runs import effects
     from signoff.runs.services import Services

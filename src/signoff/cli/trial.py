@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli.options import AsJson
+from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
 
 if TYPE_CHECKING:
-    from signoff.cli.screen import Screen
     from signoff.domain.contracts import Json
 
 _STYLES = {"keep": "bold green", "remove": "bold red", "inconclusive": "bold yellow"}
@@ -28,7 +28,6 @@ def trial(
     Runs the same tasks with and without it, and judges by a rule that is recorded first. No effect is real. Run it
     again to go on after an interruption. Exits with 1 if it did not finish.
     """
-    from signoff.cli.screen import opened
     from signoff.evaluation.trials import running, spec
     from signoff.evaluation.trials.report import report
     from signoff.ledger import open_ledger
@@ -67,7 +66,7 @@ def trial(
             raise SignoffError(stopped)
 
 
-def _show(screen: "Screen", found: "Json") -> None:
+def _show(screen: Screen, found: "Json") -> None:
     from signoff.evaluation.trials import wording
 
     screen.say(wording.verdict(found), _STYLES[found["verdict"]])
