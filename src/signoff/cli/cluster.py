@@ -3,7 +3,6 @@
 import shlex
 import signal
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,24 +23,20 @@ def cluster(
     ] = 2024,
 ) -> None:
     """Start PostgreSQL, Redis and several servers on this machine. Their data is under SIGNOFF_HOME."""
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
-    with plain_errors(), suppress(KeyboardInterrupt):
-        _run(team, servers, port)
-
-
-def _run(team: Path | None, servers: int, port: int) -> None:
     from signoff.server.cluster.serve import require_aegra
     from signoff.team import loader
 
-    require_aegra()
-    from signoff.server.cluster.local import Cluster
-    from signoff.server.cluster.programs import write_secret
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    with plain_errors(), suppress(KeyboardInterrupt):
+        require_aegra()
+        from signoff.server.cluster.local import Cluster  # It needs the `cluster` extra.
+        from signoff.server.cluster.programs import write_secret
 
-    path, folder = loader.find(team), home() / "cluster"
-    with Cluster(path, folder, servers, port) as running:
-        write_secret(folder / "env", f"export SIGNOFF_DATABASE_URL={running.database_url}\n")
-        typer.echo(f"Serving {path} as the graph `signoff` at {', '.join(running.urls)}. Ctrl-C stops it.")
-        typer.echo(f"Data and logs are in {folder}. To use this ledger from the CLI, run in your shell:")
-        typer.echo(f"  . {shlex.quote(str(folder / 'env'))}")
-        running.watch(lambda news: typer.echo(inert(news), err=True))
+        path, folder = loader.find(team), home() / "cluster"
+        with Cluster(path, folder, servers, port) as running:
+            write_secret(folder / "env", f"export SIGNOFF_DATABASE_URL={running.database_url}\n")
+            typer.echo(f"Serving {path} as the graph `signoff` at {', '.join(running.urls)}. Ctrl-C stops it.")
+            typer.echo(f"Data and logs are in {folder}. To use this ledger from the CLI, run in your shell:")
+            typer.echo(f"  . {shlex.quote(str(folder / 'env'))}")
+            running.watch(lambda news: typer.echo(inert(news), err=True))

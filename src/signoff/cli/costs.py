@@ -17,6 +17,7 @@ def costs(
 ) -> None:
     """Show what each agent has cost, and supervision's share."""
     from signoff.cli import results
+    from signoff.domain.records import total
     from signoff.ledger import open_ledger
 
     start = moment(since) if since else 0
@@ -24,7 +25,7 @@ def costs(
         ledger = open_ledger()
         spent = partial(ledger.calls.costs, run=ledger.runs.get(run).id if run else None, thread=thread, since=start)
         rows = spent()
-        whole, part = results.total(rows), results.total(spent(supervision=True))
+        whole, part = total(rows), total(spent(supervision=True))
         tokens = whole["input_tokens"] + whole["output_tokens"]
         share = {
             "tokens": (part["input_tokens"] + part["output_tokens"]) / tokens if tokens else None,

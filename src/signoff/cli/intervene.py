@@ -23,10 +23,7 @@ def pause(run: RunId, note: Note = "", as_json: AsJson = False) -> None:
 
     with opened(as_json) as screen:
         hold = interventions.hold(recovered(), run, local_caller().name, note)
-        if as_json:
-            screen.json({"run": run, "approval": hold.id})
-        else:
-            screen.say(f"Run {run} is paused. To let it go on: signoff resume {run}")
+        screen.answer({"run": run, "approval": hold.id}, f"Run {run} is paused. To let it go on: signoff resume {run}")
 
 
 def resume(run: RunId, team: MovedTeam = None, as_json: AsJson = False) -> None:

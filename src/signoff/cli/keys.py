@@ -28,10 +28,7 @@ def add(
     vouched = pairs(context, "--context")
     with opened(as_json) as screen:
         secret = open_ledger().keys.add(name, role, frontend=frontend, context=vouched)
-        if as_json:
-            screen.json({"name": name, "role": role, "key": secret})
-        else:
-            screen.say(secret)
+        screen.answer({"name": name, "role": role, "key": secret}, secret)
         screen.note("Keep this key now: only its hash is stored.")
 
 
@@ -68,10 +65,7 @@ def revoke(name: Name, as_json: AsJson = False) -> None:
     with opened(as_json) as screen:
         keys = open_ledger().keys
         keys.revoke(name)
-        if as_json:
-            screen.json({"name": name})
-        else:
-            screen.say(f"Revoked the key of {name}.")
+        screen.answer({"name": name}, f"Revoked the key of {name}.")
         if all(key.revoked for key in keys.all()):
             screen.note("That was the last one. The server admits nobody until you run `signoff keys add`.")
 

@@ -130,10 +130,8 @@ def _erase(screen: Screen, ledger: "Ledger", threads: "list[Thread]", yes: bool,
         erasure.forget_turns(ledger.db, before)
     erasure.overwrite(ledger.db)
     runs, skipped = sum(len(thread.runs) for thread in erased), [thread.name for thread in left]
-    if screen.as_json:
-        screen.json({"threads": [thread.name for thread in erased], "runs": runs, "skipped": skipped})
-    else:
-        screen.say(f"Erased (threads: {len(erased):,}, runs: {runs:,})." if erased else "Nothing was erased.")
+    said = f"Erased (threads: {len(erased):,}, runs: {runs:,})." if erased else "Nothing was erased."
+    screen.answer({"threads": [thread.name for thread in erased], "runs": runs, "skipped": skipped}, said)
     for name in skipped:
         screen.note(f"The thread {name!r} is in use or waits for a person, and was not erased.", "yellow")
     if erased:

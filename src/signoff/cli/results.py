@@ -10,7 +10,7 @@ from pathlib import Path
 from signoff.cli.screen import Screen, opened
 from signoff.domain.contracts import ToolCall
 from signoff.domain.errors import SignoffError
-from signoff.domain.records import Approval, Cost, Result
+from signoff.domain.records import Approval, Cost, Result, total
 from signoff.ledger import Ledger
 from signoff.policies.language.text import find_json
 from signoff.policies.lifecycle import receipts
@@ -146,21 +146,7 @@ def show_approval(screen: Screen, approval: Approval, moved: Path | None = None)
         screen.say(f"  {label} {_command(moved, 'approvals', verb, approval['id'])}")
 
 
-def total(costs: Sequence[Cost]) -> Cost:
-    prices = [row["usd"] for row in costs if row["usd"] is not None]
-    return Cost(
-        agent="total",
-        model="",
-        calls=sum(row["calls"] for row in costs),
-        input_tokens=sum(row["input_tokens"] for row in costs),
-        cached_tokens=sum(row["cached_tokens"] for row in costs),
-        output_tokens=sum(row["output_tokens"] for row in costs),
-        usd=round(sum(prices), 12) if len(prices) == len(costs) else None,
-        estimated=any(row["estimated"] for row in costs),
-    )
-
-
-def show_costs(screen: Screen, costs: Sequence[Cost]) -> None:
+def show_costs(screen: Screen, costs: list[Cost]) -> None:
     whole = total(costs)
     columns = ("agent", "model", "calls", "tokens in", "tokens out", "cost")
     screen.table(columns, [_cells(row) for row in costs], _cells(whole), words=2)

@@ -33,10 +33,9 @@ def publish(
         tools = sorted({tool for own in loaded.tools.values() for tool in own})
         name, rules = set_of(loaded.team), rule_file.read(file, tools)
         new = open_ledger().rule_sets.publish(name, rules, local_caller().name, file.name)
-        if as_json:
-            screen.json(new.model_dump(mode="json"))
-        else:
-            screen.say(f"Published {new.label}, with {len(rules)} rule{'s' * (len(rules) != 1)}.")
+        screen.answer(
+            new.model_dump(mode="json"), f"Published {new.label}, with {len(rules)} rule{'s' * (len(rules) != 1)}."
+        )
         _warn_if_off(screen, loaded.team)
 
 
@@ -102,10 +101,7 @@ def revert(
         outline, sets = _outline(team), open_ledger().rule_sets
         old = sets.get(set_of(outline), version)
         new = sets.publish(old.name, old.rules, local_caller().name, old.label)
-        if as_json:
-            screen.json(new.model_dump(mode="json"))
-        else:
-            screen.say(f"Published {new.label}, with the rules of {old.label}.")
+        screen.answer(new.model_dump(mode="json"), f"Published {new.label}, with the rules of {old.label}.")
         _warn_if_off(screen, outline)
 
 

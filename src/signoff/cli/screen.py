@@ -50,6 +50,13 @@ class Screen:
     def json(self, value: object) -> None:
         print(json.dumps(value), file=self.out.file, flush=True)
 
+    def answer(self, value: object, text: str) -> None:
+        """`value` for a program, or `text` for a person."""
+        if self.as_json:
+            self.json(value)
+        else:
+            self.say(text)
+
     def table(self, columns: Sequence[str], rows: Sequence[Sequence[str]], total: Sequence[str], words: int) -> None:
         """The first `words` columns hold text, and the others figures."""
         table = Table(box=None, pad_edge=False, show_footer=True, header_style="dim")

@@ -39,12 +39,8 @@ def tool(
             raise
         except Exception as error:  # The team's own code may raise anything.
             raise SignoffError(f"{name} failed with {type(error).__name__}: {error}") from None
-        if not as_json:
-            screen.say(result.text)
-        elif isinstance(result.data, dict):
-            screen.json(result.data)
-        else:
-            screen.json({"result": result.text if result.data is None else result.data})
+        data = result.text if result.data is None else result.data
+        screen.answer(data if isinstance(data, dict) else {"result": data}, result.text)
 
 
 def _arguments(text: str) -> dict[str, Any]:

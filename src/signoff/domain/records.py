@@ -212,6 +212,20 @@ class Cost(TypedDict):
     """The provider reported no usage for some call, so its worst case is counted."""
 
 
+def total(costs: list[Cost]) -> Cost:
+    prices = [row["usd"] for row in costs if row["usd"] is not None]
+    return Cost(
+        agent="total",
+        model="",
+        calls=sum(row["calls"] for row in costs),
+        input_tokens=sum(row["input_tokens"] for row in costs),
+        cached_tokens=sum(row["cached_tokens"] for row in costs),
+        output_tokens=sum(row["output_tokens"] for row in costs),
+        usd=round(sum(prices), 12) if len(prices) == len(costs) else None,
+        estimated=any(row["estimated"] for row in costs),
+    )
+
+
 class Approval(TypedDict):
     id: str
     """For `signoff approvals approve` and `deny`."""

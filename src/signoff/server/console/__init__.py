@@ -6,7 +6,7 @@ from signoff.server.console import chat, costs, inbox, runs, scorecard, shell
 from signoff.server.console.endpoints import route
 
 ROUTES: list[BaseRoute] = [
-    Route("/console", shell.page),
+    Route("/console", shell.asset),
     Route("/console/", shell.without_slash),
     Route("/console/static/{name}", shell.asset),
     route("GET", "session", inbox.session, for_users=True),

@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import SignoffError, Unwritable
-from signoff.domain.records import Ending, Run
+from signoff.domain.records import Ending, Run, total
 from signoff.graphs.boundary import Order, for_caller
 from signoff.ledger.runs import ENDING, thread_key
 from signoff.policies.language import describing
@@ -50,13 +50,9 @@ def turns(console: ConsoleRequest, chat: str) -> Json:
 
 
 def _turn(console: ConsoleRequest, run: Run) -> Json:
-    services, say, actions = (
-        console.runner.services,
-        console.ledger.runs.phrases(run.id),
-        console.ledger.actions.of_run(run.id),
-    )
-    costs, ending = console.ledger.calls.costs(run=run.id), run.ending if run.status != "running" else None
-    prices = [row["usd"] for row in costs if row["usd"] is not None]
+    services, ledger = console.runner.services, console.ledger
+    say, actions = ledger.runs.phrases(run.id), ledger.actions.of_run(run.id)
+    cost, ending = total(ledger.calls.costs(run=run.id)), run.ending if run.status != "running" else None
     asked = consent.asked(actions) if run.status == "waiting" else []
     shown = [
         {"status": receipts.STATUS[action.status], "text": receipts.sentences(actions, say, [action])[0]}
@@ -76,8 +72,8 @@ def _turn(console: ConsoleRequest, run: Run) -> Json:
         "confirm": [describing.whole(action, say) for action in asked],
         "reason": ending.reason if ending and explain else "",
         "sources": say("sources", sources=", ".join(cited)) if cited else "",
-        "usd": round(sum(prices), 12) if len(prices) == len(costs) else None,
-        "estimated": any(row["estimated"] for row in costs),
+        "usd": cost["usd"],
+        "estimated": cost["estimated"],
     }
 
 

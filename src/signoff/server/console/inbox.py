@@ -23,7 +23,7 @@ class Decision(Form):
 
 
 def session(console: ConsoleRequest) -> Json:
-    team = console.runner.services.team
+    team, shown = console.runner.services.team, [] if console.visitor.role == "user" else cards(console)
     return {
         "name": console.caller.name,
         "role": console.visitor.role,
@@ -32,9 +32,7 @@ def session(console: ConsoleRequest) -> Json:
         "language": console.phrases.language,
         "words": chat.words(console.phrases),
         "examples": [worker.examples[0] for worker in team.workers.values() if worker.examples][:4],
-        "waiting": 0
-        if console.visitor.role == "user"
-        else sum("approve" in card["options"] for card in cards(console)),
+        "waiting": sum("approve" in card["options"] for card in shown),
     }
 
 

@@ -63,6 +63,5 @@ def intervene(console: ConsoleRequest, run: str) -> Json:
     if given.do == "pause":
         interventions.hold(console.ledger, found.id, console.caller.name, given.note)
         return {"notices": []}
-    return inbox.sequel(
-        console, console.runner.stop(found.id, console.caller, note=given.note, undo=given.do == "rollback")
-    )
+    result = console.runner.stop(found.id, console.caller, note=given.note, undo=given.do == "rollback")
+    return inbox.sequel(console, result)

@@ -23,20 +23,13 @@ _HEADERS = {
 }
 
 
-async def page(_: Request) -> Response:
-    return _file("index.html")
-
-
 async def without_slash(_: Request) -> Response:
     """The page's addresses are relative, so that a proxy can serve it under a prefix."""
     return RedirectResponse("../console")
 
 
 async def asset(request: Request) -> Response:
-    return _file(request.path_params["name"])
-
-
-def _file(name: str) -> Response:
+    name = request.path_params.get("name", "index.html")
     if name not in _FILES:
         return PlainTextResponse("The console has no such file.", 404)
     content, kind = _FILES[name]
