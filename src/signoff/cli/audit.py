@@ -30,7 +30,7 @@ def audit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List recent runs, show one run's audit trail, or verify the ledger."""
+    """List runs, show one's audit trail, or verify the ledger."""
     from signoff.ledger import open_ledger
 
     verify = verify or head is not None
