@@ -1,7 +1,7 @@
 """The router's decisions that need no model."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from signoff.domain.contracts import Routing, Step, Task
 from signoff.domain.records import Part
@@ -9,6 +9,7 @@ from signoff.policies.language.text import words
 from signoff.policies.routing import flows
 from signoff.policies.routing.parts import clauses, leans
 from signoff.policies.routing.plans import SYNTHESIS
+from signoff.prompts.phrases import Phrases
 from signoff.team.schema import Route, Team
 
 _COURTESY = re.compile(
@@ -30,6 +31,10 @@ def to(team: Team, name: str, request: str, why: str, tier: int = 0) -> Routing:
     if flow := team.flows.get(name):
         return flows.stage(name, flow, request, ()) or Routing(tier=0, why="the flow has nothing to do")
     return Routing(tier=tier, why=why, steps=(Step(worker=name, goal=request),))
+
+
+def which(say: Phrases, choices: Iterable[str], why: str) -> Routing:
+    return Routing(tier=4, why=why, question="\n".join([say("which"), *(f"- {one}" for one in choices)]))
 
 
 def reply_to(asker: Part, earlier: Sequence[Part], request: str) -> Routing:
@@ -105,7 +110,7 @@ def repeats(step: Step, parts: Sequence[Part]) -> bool:
     )
 
 
-def echoes(part: Part, before: Part) -> bool:
+def says_the_same(part: Part, before: Part) -> bool:
     """Sent back to the same worker, the router got much the same answer, with no new figure in it."""
     if part.progress.plan == before.progress.plan or part.handoff.step:
         return False
@@ -120,7 +125,7 @@ def contributions(parts: Sequence[Part]) -> list[Part]:
     for part in parts:
         worker = part.handoff.worker
         for_the_user = worker != SYNTHESIS and (part.handoff.final or part.progress.status == "asked")
-        if part.answer and for_the_user and not (worker in latest and echoes(part, latest[worker])):
+        if part.answer and for_the_user and not (worker in latest and says_the_same(part, latest[worker])):
             kept.append(part)
             latest[worker] = part
     return kept
@@ -134,7 +139,7 @@ def stalled(parts: Sequence[Part]) -> bool:
         return False
     known = words(" ".join(part.answer for part in same[-2:]))
     circling = len(same) > 1 and same[-2:] == earlier[-2:] and all(map(str.isalpha, words(last.answer) - known))
-    return circling or echoes(last, same[-1])
+    return circling or says_the_same(last, same[-1])
 
 
 def synthesis(parts: Sequence[Part], request: str) -> Routing | None:

@@ -1,4 +1,4 @@
-"""The public surface, against the list that releases promise. `python tests/test_surface.py` rewrites the list."""
+"""The public surface, against the list that releases promise. `python tests/project/test_surface.py` rewrites the list."""
 
 import inspect
 import runpy
@@ -22,7 +22,7 @@ from signoff.team.rule_file import RuleFile
 from signoff.team.schema import Check, Team
 
 LIST = Path(__file__).parents[1].joinpath("fixtures") / "surface.txt"
-REWRITE = "python tests/test_surface.py"
+REWRITE = "python tests/project/test_surface.py"
 HEAD = f"# What users may rely on. A release may add lines, and never removes or changes one. Written by `{REWRITE}`."
 REFERENCE = runpy.run_path(str(Path(__file__).parents[2] / "docs/reference.py"))
 

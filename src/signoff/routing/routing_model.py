@@ -1,6 +1,6 @@
 """Tiers 2 to 4: a model routes from a brief whose size does not depend on the length of the thread or of the run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +10,7 @@ from signoff.domain.records import Part
 from signoff.models.dialects import Prompt, Unusable
 from signoff.models.gateway import Speaker
 from signoff.policies.language.text import clip, excerpt, tokens
-from signoff.policies.routing import plans, terrain
+from signoff.policies.routing import decisions, plans, terrain
 from signoff.policies.routing.shortlist import shortlist
 from signoff.prompts import render
 from signoff.runs.node import NodeRuntime
@@ -25,7 +25,7 @@ class Question:
     why: str
     parts: Sequence[Part] = ()
     """The run's handoffs so far."""
-    declined: Sequence[str] = ()
+    declined: Collection[str] = ()
     note: str = ""
     expected: str = ""
     """The classifier's guess, where it has a fair one."""
@@ -59,8 +59,7 @@ def consult(node: NodeRuntime, question: Question) -> Routing:
         return doubted or Routing(tier=3, why="no model gave a plan")
     if isinstance(fault, ModelError):
         raise fault
-    choices = "\n".join(f"- {team.workers[name].does}" for name in workers)
-    return Routing(tier=4, why="no model gave a plan", question=f"{node.phrases('which')}\n{choices}")
+    return decisions.which(node.phrases, (team.workers[name].does for name in workers), "no model gave a plan")
 
 
 def _doubt(node: NodeRuntime, planned: Routing, question: Question) -> str:

@@ -5,12 +5,11 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
-from contextvars import ContextVar
 
+from signoff.domain.deadline import awaited
 from signoff.domain.errors import Overloaded
 from signoff.domain.settings import MAX_QUEUE, MAX_RUNS, limit
 
-_ahead = ContextVar("ahead", default=False)
 _lock = threading.RLock()  # the garbage collector may close an abandoned stream on any thread, at any moment
 _places: set[object] = set()
 _queue: dict[Future[None], None] = {}
@@ -19,12 +18,12 @@ _live: set[Future[None]] = set()
 
 @contextmanager
 def ahead() -> Iterator[None]:
-    """Runs that begin inside it skip the queue: one that a person has just decided on, or one that a tool waits for."""
-    before = _ahead.set(True)
+    """A run that goes on inside it skips the queue, as one must that a person has just decided on."""
+    before = awaited.set(True)
     try:
         yield
     finally:
-        _ahead.reset(before)
+        awaited.reset(before)
 
 
 @contextmanager
@@ -32,7 +31,7 @@ def place() -> Iterator[None]:
     """Held for a request from its arrival to its reply, by whoever can still refuse it with nothing done."""
     runs, queue, mine = limit(MAX_RUNS), limit(MAX_QUEUE), object()
     with _lock:
-        if len(_places) >= runs + queue and not _ahead.get():
+        if len(_places) >= runs + queue and not awaited.get():
             raise Overloaded(
                 f"This process is working on {runs:,} requests and has {queue:,} more in its queue, so it did not "
                 f"start this one. Send it again later, or raise {MAX_RUNS} or {MAX_QUEUE}."
@@ -64,7 +63,7 @@ def _queued() -> Iterator[Future[None]]:
     given, most = Future[None](), limit(MAX_RUNS)
     try:
         with _lock:
-            if _ahead.get():
+            if awaited.get():
                 given.set_result(None)
             else:
                 _queue[given] = None

@@ -1,50 +1,27 @@
 """Runs tools. An effect gets here only from the `act` node, after its permit is claimed."""
 
 import logging
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from copy import deepcopy
-from typing import TypeVar
 
 from signoff.domain.contracts import Json, ToolCall, ToolResult
+from signoff.domain.deadline import within
 from signoff.domain.errors import ToolError
 from signoff.policies.language import describing
 from signoff.policies.language.describing import Wording
 from signoff.policies.language.text import clean, clip
 from signoff.prompts.phrases import Phrases
-from signoff.runs import admission
 from signoff.tools.base import Arguments, Invocation, Tool, shape_of
 from signoff.tools.python.tool import finished
 from signoff.tools.results import TooLarge, require_small
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 Executor = Callable[[Tool, Json, Invocation], ToolResult]
 Undoer = Callable[[Tool, Json, ToolResult], None]
 GRACE = 30
 """Seconds past a tool's time-out after which an effect with no record counts as lost."""
 DESCRIBE_SECONDS = 10
 ERROR_TOKENS = 2000
-
-
-def within(seconds: float, work: Callable[[], T]) -> T:
-    """Python cannot kill a thread: after a time-out the work may go on, which is why its outcome is unknown."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            with admission.ahead():
-                outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-
-    thread = threading.Thread(target=run, name="signoff-tool", daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if not outcome.done():
-        raise TimeoutError(f"no answer in {seconds:g} s")
-    return outcome.result()
 
 
 def execute(tool: Tool, args: Json, invocation: Invocation) -> ToolResult:

@@ -13,7 +13,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.team.problems import Place, Problems, closest
 from signoff.team.reading import read_text, read_yaml
-from signoff.team.schema import EMBEDDED, Documents, File, Flow, Model, Python, Route, Rule, Team, Worker
+from signoff.team.schema import EMBEDDED, File, Flow, Model, Route, Rule, Team, Worker
 from signoff.team.validation import checks, outputs, own_checks
 from signoff.team.validation.branches import check_branches
 from signoff.team.validation.explain import validated
@@ -112,6 +112,7 @@ def load(path: str | Path) -> Loaded:
     if not team.models:
         team.models, guessed = default_models()
     checks.check_reviewers(team, problems)
+    checks.check_tiers(team, base, problems)
     check_branches(team, tools, problems)
     check_unused_keys(team, tools, problems)
     check_language(team, problems)
@@ -170,12 +171,9 @@ def _tools(worker: Worker, place: Place, base: Path, problems: Problems) -> dict
     tools, errors = toolbox.build([worker.tools[at] for at in usable], base)
     for position, error in errors:
         problems.add((*place, usable[position], *(error.keys if isinstance(error, Unusable) else ())), str(error))
-    for at, spec in enumerate(worker.tools):
-        if isinstance(spec, Documents) and at in usable:
-            checks.check_documents(spec.documents, (*place, at), problems)
-        if isinstance(spec, Python) and "effect" not in spec.model_fields_set:
-            fix = "If it only reads, add `effect: read`."
-            problems.warn((*place, at), f"`{spec.python}` states no effect, so it counts as irreversible. {fix}")
+    for at in usable:
+        if warning := toolbox.kind_of(worker.tools[at]).warning(worker.tools[at]):
+            problems.warn((*place, at), warning)
     return tools if len(usable) == len(worker.tools) and not errors else None
 
 

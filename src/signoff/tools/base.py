@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.domain.contracts import Effect, Json, Shape, ToolResult, digest
 
 if TYPE_CHECKING:
     from signoff.models.encoder import Vectors
+    from signoff.team.schema import ToolSection
     from signoff.tools.describe import Describer
 
 KEY = "idempotency_key"
@@ -62,6 +64,20 @@ class Tool:
     """Turns a goal into the arguments of a first call, which code makes on behalf of a small model."""
     topics: Callable[[], "Vectors"] | None = None
     """Embeddings of what its data is about, by which a team with few examples is routed on a small model."""
+
+
+@dataclass(frozen=True)
+class ToolKind:
+    """A kind of entry under a worker's `tools`."""
+
+    section: "type[ToolSection]"
+    """Its keys. The first one that is required is the kind's name."""
+    build: Callable[[list[Any], Path], list[Tool]]
+    """Takes the entries and the team file's folder. What it raises is a problem of the team file."""
+    together: bool = False
+    """It is given all of a worker's entries at once, and otherwise one at a time."""
+    warning: Callable[[Any], str] = lambda _: ""
+    """What `signoff check` has to say about an entry that can be used."""
 
 
 def closed(schema: Json) -> bool:

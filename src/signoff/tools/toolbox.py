@@ -1,27 +1,34 @@
 """Builds the tools that a worker's entry in the team file names."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from signoff.domain import registry
 from signoff.domain.contracts import Effect, Rank
+from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
-from signoff.team.schema import Documents, Mcp, McpTool, Python, Tables, ToolSpec, Workspace
-from signoff.tools.base import Tool, offered_name
-from signoff.tools.python import tool as python
+from signoff.team.schema import ToolSection
+from signoff.tools.base import Tool, ToolKind, offered_name
 
 RESERVED = ("report", "read_artifact")
+BUILD_SECONDS = 120
+"""For an installed kind. Signoff's own keep their own time, and a large table takes longer."""
 
 
-def build(specs: Sequence[ToolSpec], base: Path) -> tuple[dict[str, Tool], list[tuple[int, SignoffError]]]:
+def kind_of(spec: ToolSection) -> ToolKind:
+    kind: ToolKind = registry.load("tools", spec.kind)
+    return kind
+
+
+def build(specs: Sequence[ToolSection], base: Path) -> tuple[dict[str, Tool], list[tuple[int, SignoffError]]]:
     """The tools by name, and every error with the position of the spec that caused it."""
     tools: dict[str, Tool] = {}
     errors: list[tuple[int, SignoffError]] = []
-    for position, make in sorted(_makers(specs, base), key=lambda maker: maker[0]):
+    for position, spec in enumerate(specs):
+        given = [one for one in specs if one.kind == spec.kind] if kind_of(spec).together else [spec]
         try:
-            made = make()
-            for tool in made if isinstance(made, list) else [made]:
+            for tool in _built(given, base) if spec is given[0] else ():
                 if tool.name in RESERVED:
                     raise SignoffError(f"Signoff gives workers its own tool called `{tool.name}`. Rename yours.")
                 if tool.name in tools:
@@ -32,51 +39,23 @@ def build(specs: Sequence[ToolSpec], base: Path) -> tuple[dict[str, Tool], list[
     return tools, errors
 
 
-def _makers(specs: Sequence[ToolSpec], base: Path) -> Iterator[tuple[int, Callable[[], Tool | list[Tool]]]]:
-    # A kind is imported only for a team that uses it, since some bring large libraries with them.
-    if folders := [spec for spec in specs if isinstance(spec, Documents)]:
-        from signoff.tools.documents import tool as documents
-
-        yield specs.index(folders[0]), partial(documents.build, folders)
-    if files := [spec for spec in specs if isinstance(spec, Tables)]:
-        from signoff.tools.tables import tool as tables
-
-        yield specs.index(files[0]), partial(tables.build, files)
-    for position, spec in enumerate(specs):
-        if isinstance(spec, Python):
-            yield position, partial(python.build, spec, base)
-        elif isinstance(spec, Workspace):
-            from signoff.tools.workspace import tool as workspace
-
-            yield position, partial(workspace.build, spec, base)
-        elif isinstance(spec, Mcp):
-            from signoff.tools.mcp import tool as mcp
-
-            yield position, partial(mcp.build, spec, base)
+def _built(specs: list[ToolSection], base: Path) -> list[Tool]:
+    kind = kind_of(specs[0])
+    if specs[0].kind in registry.names("tools", built_in=True):
+        return kind.build(specs, base)
+    try:
+        return within(BUILD_SECONDS, lambda: list(kind.build(specs, base)))
+    except Exception as error:
+        raise SignoffError(f"`{specs[0].kind}` made no tool ({error}). Mend this entry, or its package.") from error
 
 
-@dataclass(frozen=True)
-class Stated:
+class Stated(NamedTuple):
     effect: Effect
     rank: Rank
-    bind: Mapping[str, str] = field(default_factory=dict)
+    bind: dict[str, str]
 
 
-def stated(specs: Sequence[ToolSpec]) -> dict[str, Stated]:
-    """What the team file alone says of its tools, by name. No code is imported and no server is asked."""
-    found = {}
-    for spec in specs:
-        if isinstance(spec, Python):
-            name = offered_name(spec.python.replace(":", ".").rpartition(".")[2])
-            found[name] = Stated(spec.effect, spec.rank, spec.bind)
-        elif isinstance(spec, Mcp):
-            for name in spec.tools if spec.only is None else spec.only:
-                tool = spec.tools.get(name, McpTool())
-                found[name] = Stated(tool.effect, spec.rank, tool.bind)
-        elif isinstance(spec, Workspace):
-            found |= dict.fromkeys(("list_files", "read_file", "search_files"), Stated("read", spec.rank))
-            if not spec.read_only:
-                found["patch_file"] = Stated("reversible", spec.rank)
-        else:
-            found["search_documents" if isinstance(spec, Documents) else "query_tables"] = Stated("read", spec.rank)
-    return found
+def stated(specs: Sequence[ToolSection]) -> dict[str, Stated]:
+    """What the team file alone says of its tools, by name."""
+    said = ((name, one, spec.rank) for spec in specs for name, one in spec.stated().items())
+    return {offered_name(name): Stated(one.effect, rank, one.bind) for name, one, rank in said}

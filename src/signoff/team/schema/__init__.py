@@ -20,7 +20,6 @@ from signoff.team.schema.review import (
 from signoff.team.schema.routing import Flow, FlowStep, Route, Router
 from signoff.team.schema.team import READERS, SUPERVISORS, Alerts, DayCap, Limits, Part, Parts, Team, Worker
 from signoff.team.schema.tools import (
-    TOOL_KINDS,
     Describe,
     DescribeFunction,
     Documents,
@@ -38,7 +37,6 @@ __all__ = [
     "EMBEDDED",
     "READERS",
     "SUPERVISORS",
-    "TOOL_KINDS",
     "Alerts",
     "Branches",
     "CelCheck",

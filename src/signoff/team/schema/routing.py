@@ -65,3 +65,5 @@ class Route(Section):
 class Router(Section):
     precision: float = Field(0.95, gt=0, lt=1)
     """The share of requests that the classifier must get right, of those that it routes with no model asked."""
+    tiers: Names = ["routes", "follow_up", "classifier", "model"]
+    """Who is asked about a request, in order. [Your own](extending.md) has its installed name, or is `module:name`."""

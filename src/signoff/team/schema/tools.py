@@ -1,10 +1,22 @@
 """The kinds of tool that a worker may have."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Discriminator, Field, SecretStr, Tag
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    Tag,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic.json_schema import SkipJsonSchema
 
+from signoff.domain import registry
 from signoff.domain.contracts import Effect, Rank
+from signoff.domain.errors import TeamError
 from signoff.team.schema.base import Language, Names, Reference, Seconds, Section, Sentence, TeamPath
 
 Bind = dict[str, Annotated[str, Field(pattern=r"^context\.[\w-]+$")]]
@@ -30,14 +42,32 @@ Describe = Annotated[
 ]
 
 
+class Stated(NamedTuple):
+    effect: Effect = "read"
+    bind: Bind = {}
+
+
 class ToolSection(Section):
+    """An entry of a worker's `tools`. Its first required key names its kind."""
+
     rank: Rank = "primary"
     """Its rank as a source. Consequential work, and a check that asks for it, take a claim only from a primary one."""
+
+    @property
+    def kind(self) -> str:
+        return next(name for name, field in type(self).model_fields.items() if field.is_required())
+
+    def stated(self) -> dict[str, Stated]:
+        """What the entry alone says of its tools, for a replay, which imports no code and asks no server."""
+        return {}
 
 
 class Documents(ToolSection):
     documents: TeamPath
     """A folder of documents, or one. Gives `search_documents(query)`."""
+
+    def stated(self) -> dict[str, Stated]:
+        return {"search_documents": Stated()}
 
 
 class Tables(ToolSection):
@@ -56,6 +86,9 @@ class Tables(ToolSection):
     drop_totals: bool = True
     """Leaves out closing rows that are labelled as totals."""
 
+    def stated(self) -> dict[str, Stated]:
+        return {"query_tables": Stated()}
+
 
 class Python(ToolSection):
     python: Reference
@@ -71,12 +104,19 @@ class Python(ToolSection):
     timeout: Seconds = 60
     """Seconds for one call. An effect that takes longer has an unknown outcome."""
 
+    def stated(self) -> dict[str, Stated]:
+        return {self.python.replace(":", ".").rpartition(".")[2]: Stated(self.effect, self.bind)}
+
 
 class Workspace(ToolSection):
     workspace: TeamPath
     """A folder. Gives `list_files`, `read_file`, `search_files` and `patch_file`, which is reversible."""
     read_only: bool = False
     """Leaves out `patch_file`."""
+
+    def stated(self) -> dict[str, Stated]:
+        reads = dict.fromkeys(("list_files", "read_file", "search_files"), Stated())
+        return reads if self.read_only else reads | {"patch_file": Stated("reversible")}
 
 
 class McpTool(Section):
@@ -112,20 +152,35 @@ class Mcp(ToolSection):
     start_timeout: Seconds = 60
     """Seconds for the server to start, or to be reached, and to list its tools."""
 
-
-TOOL_KINDS = ("documents", "tables", "python", "workspace", "mcp")
+    def stated(self) -> dict[str, Stated]:
+        tools = {name: self.tools.get(name, McpTool()) for name in (self.tools if self.only is None else self.only)}
+        return {name: Stated(tool.effect, tool.bind) for name, tool in tools.items()}
 
 
 def _kind_of_tool(value: Any) -> str | None:
     keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
-    return next((f"<{kind}>" for kind in TOOL_KINDS if kind in keys), None)
+    own = next((f"<{kind}>" for kind in registry.names("tools", built_in=True) if kind in keys), None)
+    return own or next(("<installed>" for kind in registry.names("tools") if kind in keys), None)
 
 
+def _installed(entry: Any, info: ValidationInfo) -> Any:
+    try:
+        section = registry.load("tools", next(key for key in dict(entry) if key in registry.names("tools"))).section
+        return section.model_validate(entry, context=info.context)
+    except TeamError as error:
+        raise ValueError(str(error)) from None
+    except ValidationError as error:
+        faults = "; ".join(f"`{'.'.join(map(str, one['loc']))}`: {one['msg'].lower()}" for one in error.errors())
+        raise ValueError(f"{faults}. Its keys are: {', '.join(section.model_fields)}") from None
+
+
+# Signoff's own kinds are named here so that the editor's schema and the manual know their keys.
 ToolSpec = Annotated[
     Annotated[Documents, Tag("<documents>")]
     | Annotated[Tables, Tag("<tables>")]
     | Annotated[Python, Tag("<python>")]
     | Annotated[Workspace, Tag("<workspace>")]
-    | Annotated[Mcp, Tag("<mcp>")],
+    | Annotated[Mcp, Tag("<mcp>")]
+    | Annotated[SkipJsonSchema[ToolSection], PlainValidator(_installed), Tag("<installed>")],
     Discriminator(_kind_of_tool),
 ]

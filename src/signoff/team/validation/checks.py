@@ -7,12 +7,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from signoff.domain import registry
 from signoff.domain.contracts import Json
+from signoff.domain.errors import TeamError
 from signoff.policies.review import cel, opinions, rules
 from signoff.team.problems import Place, Problems, closest, looks_secret, suggest
 from signoff.team.schema import READERS, SUPERVISORS, Flow, Route, Rule, Team
-from signoff.tools import files
 from signoff.tools.base import Tool, closed
+from signoff.tools.hooks import require_callable
+from signoff.tools.imports import resolve
 
 ROLES = ("cheap", "strong", "reviewer")
 
@@ -155,14 +158,13 @@ def unquoted(condition: str) -> str:
     return re.sub(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//.*""", "''", condition)
 
 
-def check_documents(root: Path, place: Place, problems: Problems) -> None:
-    from signoff.tools.documents.passages import (
-        READERS,  # A team without documents does not pay for importing the readers.
-    )
-
-    if not any(Path(name).suffix.lower() in READERS for name in files.locate([root])):
-        fix = "`documents` reads Markdown, text, HTML, PDF and .docx. For a spreadsheet, use `tables`."
-        problems.warn(place, f"`{root.name}` holds nothing to search. {fix}")
+def check_tiers(team: Team, base: Path, problems: Problems) -> None:
+    for place, name in enumerate(team.router.tiers):
+        try:
+            if name not in registry.names("tiers", built_in=True):
+                require_callable(resolve(name, base) if ":" in name else registry.load("tiers", name), name)
+        except TeamError as error:
+            problems.add(("router", "tiers", place), str(error))
 
 
 def check_paths(value: object, place: Place, problems: Problems) -> bool:

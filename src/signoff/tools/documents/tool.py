@@ -1,12 +1,14 @@
 """`search_documents`: finds the passages of a worker's documents that bear on a query."""
 
 from itertools import islice
+from pathlib import Path
 
 from signoff.domain.contracts import Json, ToolResult
 from signoff.team import schema
 from signoff.tools import files
-from signoff.tools.base import Invocation, Tool
+from signoff.tools.base import Invocation, Tool, ToolKind
 from signoff.tools.documents.passage_index import Hit, PassageIndex
+from signoff.tools.documents.passages import READERS
 from signoff.tools.text_argument import TextArgument
 
 HITS = 5
@@ -59,3 +61,13 @@ def _not_searched(unreadable: dict[str, str], limit: int) -> str:
     named = ", ".join(f"{name} ({reason})" for name, reason in islice(unreadable.items(), limit))
     more = f" and {len(unreadable) - limit} more" if len(unreadable) > limit else ""
     return f"Not searched: {named}{more}."
+
+
+def _warning(spec: schema.Documents) -> str:
+    if any(Path(name).suffix.lower() in READERS for name in files.locate([spec.documents])):
+        return ""
+    fix = "`documents` reads Markdown, text, HTML, PDF and .docx. For a spreadsheet, use `tables`."
+    return f"`{spec.documents.name}` holds nothing to search. {fix}"
+
+
+kind = ToolKind(schema.Documents, lambda specs, _: [build(specs)], together=True, warning=_warning)

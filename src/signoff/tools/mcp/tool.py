@@ -17,7 +17,7 @@ from signoff.domain.contracts import Json, ToolResult, new_id
 from signoff.domain.errors import OutcomeUnknown, ToolError
 from signoff.team.schema import Mcp, McpTool
 from signoff.tools import describe
-from signoff.tools.base import Invocation, Tool, offered_name
+from signoff.tools.base import Invocation, Tool, ToolKind, offered_name
 from signoff.tools.declared import Declared
 from signoff.tools.mcp.mcp_session import Address, Invalid, session
 from signoff.tools.python.tool import Unusable, bindings, blaming
@@ -196,3 +196,6 @@ def _text(block: types.ContentBlock) -> str:
     if isinstance(block, types.ResourceLink):
         return f"{block.name}: {block.uri}"
     return f"[{block.type}, which cannot be shown as text]"
+
+
+kind = ToolKind(Mcp, lambda specs, base: build(specs[0], base))

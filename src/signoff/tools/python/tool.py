@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 from pydantic_core import from_json
 
-from signoff.domain.contracts import Json, ToolResult
+from signoff.domain.contracts import Effect, Json, ToolResult
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.team.schema import Python
 from signoff.tools import describe
-from signoff.tools.base import Invocation, Tool, offered_name
+from signoff.tools.base import Invocation, Tool, ToolKind, offered_name
 from signoff.tools.hooks import Hook, require_callable
 from signoff.tools.imports import resolve
 from signoff.tools.python.signature import Signature
@@ -256,3 +256,16 @@ def _leaves_outcome_open(error: BaseException | None, seen: set[int]) -> bool:
         return True
     grouped = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     return any(_leaves_outcome_open(cause, seen) for cause in (error.__cause__, error.__context__, *grouped))
+
+
+def function_tool(function: Callable[..., object], effect: Effect = "irreversible") -> Tool:
+    """A function as a tool, as under `python:`. Its name, signature and docstring are what the model is shown."""
+    return from_object(function, Python(python=f"_:{function.__name__}", effect=effect), Path())
+
+
+def _warning(spec: Python) -> str:
+    said = f"`{spec.python}` states no effect, so it counts as irreversible. If it only reads, add `effect: read`."
+    return "" if "effect" in spec.model_fields_set else said
+
+
+kind = ToolKind(Python, lambda specs, base: [build(specs[0], base)], warning=_warning)

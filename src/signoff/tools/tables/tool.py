@@ -9,7 +9,7 @@ from signoff.domain.contracts import Json, Rank, Source, ToolResult
 from signoff.domain.errors import ToolError
 from signoff.models import encoder
 from signoff.team import schema
-from signoff.tools.base import Invocation, Tool
+from signoff.tools.base import Invocation, Tool, ToolKind
 from signoff.tools.text_argument import TextArgument
 
 if TYPE_CHECKING:
@@ -92,3 +92,6 @@ def _cell(value: object) -> str:
     if value is None:
         return "NULL"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+kind = ToolKind(schema.Tables, lambda specs, _: [build(specs)], together=True)

@@ -13,7 +13,7 @@ from pydantic import Field
 from signoff.domain.contracts import Json, Source, ToolResult
 from signoff.domain.errors import TeamError, ToolError
 from signoff.team.schema import Workspace
-from signoff.tools.base import Invocation, Tool
+from signoff.tools.base import Invocation, Tool, ToolKind
 from signoff.tools.python.signature import Signature
 from signoff.tools.workspace import workspace_patch
 from signoff.tools.workspace.workspace_folder import Folder, normal
@@ -115,3 +115,6 @@ class _Files:
 
     def _result(self, ref: str, text: str, data: Json) -> ToolResult:
         return ToolResult(text=text, data=data, sources=(Source(ref=ref, text=text, rank=self._rank),))
+
+
+kind = ToolKind(Workspace, lambda specs, base: build(specs[0], base))

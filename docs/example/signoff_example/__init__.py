@@ -1,0 +1,1 @@
+"""Parts for Signoff, each in one file."""

@@ -1,0 +1,30 @@
+"""Waits for code that is not Signoff's own, for a limited time."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+awaited = ContextVar("awaited", default=False)
+"""Somebody waits for this work, so a run that it starts must not queue behind theirs."""
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """Python cannot kill a thread: after a time-out the work may go on, which is why its outcome is unknown."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        awaited.set(True)
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+
+    thread = threading.Thread(target=run, name="signoff-tool", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not outcome.done():
+        raise TimeoutError(f"no answer in {seconds:g} s")
+    return outcome.result()
