@@ -1,4 +1,4 @@
-"""The public surface, against the list that releases promise. `python tests/project/test_surface.py` rewrites the list."""
+"""The public surface, against the list that releases promise. Run as a script, this rewrites the list."""
 
 import inspect
 import runpy

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from signoff.domain.contracts import Json
+from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError, TeamError
 from signoff.policies.review import rules
-from signoff.runs.effects import within
 from signoff.tools.hooks import Hook
 from signoff.tools.imports import resolve
 from signoff.tools.python.tool import finished

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from functools import cached_property, partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from signoff.domain import registry
 from signoff.domain.contracts import Routing
 from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
 from signoff.policies.routing import decisions
-from signoff.routing import classifier
+from signoff.routing.classifier import Reading, load
 from signoff.runs.node import NodeRuntime
 from signoff.tools.imports import resolve
 
@@ -42,12 +42,12 @@ class Unrouted:
         """Gives the whole request to a worker or a flow. `why` goes into the ledger."""
         return decisions.to(self.team, worker, self.text, why, tier)
 
-    def read(self, text: str) -> classifier.Reading | None:
-        reader = classifier.load(self.team) if self.team.uses("classifier") else None
+    def read(self, text: str) -> Reading | None:
+        reader = load(self.team) if self.team.uses("classifier") else None
         return reader.read(text) if reader else None
 
     @cached_property
-    def reading(self) -> classifier.Reading | None:
+    def reading(self) -> Reading | None:
         return None if self.declined else self.read(self.text)
 
 
@@ -69,8 +69,8 @@ def route(request: Unrouted) -> Routing:
 def _guarded(name: str, request: Unrouted) -> Routing | None:
     """A tier may be what keeps a request from a worker, so one that fails does not pass it on."""
     try:
-        tier = resolve(name, request.team.path.parent) if ":" in name else registry.load("tiers", name)
-        routing = within(SECONDS, partial(tier, request))  # type: ignore[arg-type]
+        tier: Any = resolve(name, request.team.path.parent) if ":" in name else registry.load("tiers", name)
+        routing: Routing | None = within(SECONDS, partial(tier, request))
         if routing is not None and (strangers := {step.worker for step in routing.steps} - {*request.team.workers}):
             raise LookupError(f"the team has no worker {min(strangers)!r}")
         return routing

@@ -9,11 +9,11 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from pydantic_core import to_json
 
 from signoff.domain.contracts import Json, Message, Source, new_id
+from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
 from signoff.models.dialects import Completion, tool_call
 from signoff.models.metering import Meter
 from signoff.policies.language.text import clean, without_thoughts
-from signoff.runs import effects
 from signoff.tools.python import tool as python
 from signoff.work.agents.adoption import Agent
 
@@ -50,7 +50,7 @@ def step(
         # An empty context hides the agent from the team's graph, which would stream its drafts to the client.
         return contextvars.Context().run(lambda: python.finished(invoke(given, config, interrupt_before=agent.stops)))
 
-    state = effects.within(seconds, run)
+    state = within(seconds, run)
     # By id and not by place, because middleware that trims or summarizes takes messages away.
     new = [message for message in state["messages"] if getattr(message, "id", None) not in told]
     if agent.unsupervised:
