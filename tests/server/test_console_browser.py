@@ -124,7 +124,7 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
     desk = sign_in(site.keys["lead"])
     card = desk.get_by_role("article").filter(has_text="Asked by third")
     expect(card.get_by_role("heading")).to_have_text("Refund with order 2001, amount 25")
-    expect(card.locator(".args dd")).to_have_text(["refund", "2001", "25"])
+    expect(card.locator(".args dd")).to_have_text(["refund", "2001", "25.0"])
     card.get_by_role("button", name="Edit").click()
     card.get_by_label("amount").fill("twenty")
     desk.keyboard.press("Enter")
