@@ -6,11 +6,12 @@
 | a kind of tool | a `ToolKind`: the keys of a `ToolSection`, and how they become `Tool`s | `signoff.tools` |
 """
 
-from signoff.domain.contracts import Routing
+from signoff.domain.contracts import Report, Routing, ToolCall
 from signoff.domain.errors import ToolError
+from signoff.policies.checks import Case, Check
 from signoff.routing.tiers import Tier, Unrouted
 from signoff.team.schema import TeamPath, ToolSection
 from signoff.tools.base import Tool, ToolKind
 from signoff.tools.python.tool import function_tool
 
-__all__ = ["Routing", "TeamPath", "Tier", "Tool", "ToolError", "ToolKind", "ToolSection", "Unrouted", "function_tool"]
+__all__ = ["Case", "Check", "Report", "Routing", "TeamPath", "Tier", "Tool", "ToolCall", "ToolError", "ToolKind", "ToolSection", "Unrouted", "function_tool"]

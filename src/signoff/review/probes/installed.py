@@ -12,7 +12,7 @@ from signoff.domain.errors import SignoffError, TeamError
 from signoff.policies import checks
 from signoff.policies.checks.protocol import BuiltIn, Case, Check
 from signoff.policies.language.text import clean, clip
-from signoff.runs.effects import within
+from signoff.domain.deadline import within
 
 SECONDS = 10.0
 
