@@ -14,4 +14,18 @@ from signoff.team.schema import TeamPath, ToolSection
 from signoff.tools.base import Tool, ToolKind
 from signoff.tools.python.tool import function_tool
 
-__all__ = ["Case", "Check", "Report", "Routing", "TeamPath", "Tier", "Tool", "ToolCall", "ToolError", "ToolKind", "ToolSection", "Unrouted", "function_tool"]
+__all__ = [
+    "Case",
+    "Check",
+    "Report",
+    "Routing",
+    "TeamPath",
+    "Tier",
+    "Tool",
+    "ToolCall",
+    "ToolError",
+    "ToolKind",
+    "ToolSection",
+    "Unrouted",
+    "function_tool",
+]

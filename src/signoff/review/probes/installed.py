@@ -8,11 +8,11 @@ from itertools import islice
 
 from signoff.domain import registry
 from signoff.domain.contracts import LEVELS, Finding, Handoff, Report, ToolCall
+from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError, TeamError
 from signoff.policies import checks
 from signoff.policies.checks.protocol import BuiltIn, Case, Check
 from signoff.policies.language.text import clean, clip
-from signoff.domain.deadline import within
 
 SECONDS = 10.0
 
