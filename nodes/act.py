@@ -104,7 +104,7 @@ def _run(node: NodeRuntime, action: Action) -> None:
         result = services.execute(tool, effects.arguments(action.call), invocation)
     except Exception as error:
         if isinstance(error, ToolError) or tool.effect == "read":
-            actions.move(actions.get(action.id), "failed", reason=effects.cause(error))
+            actions.finish(action, effects.cause(error))
         else:
             kind = "" if isinstance(error, OutcomeUnknown) else f"{type(error).__name__}: "
             reason = f"{kind}{effects.cause(error).rstrip('.')}. {lifecycle.LOST}"

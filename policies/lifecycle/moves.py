@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from signoff.domain.records import ALIVE, AT_WORK, LIVE, PASSED, UNDO, ActionStatus, HandoffStatus, RunStatus
+from signoff.domain.records import ALIVE, AT_WORK, LIVE, PASSED, ActionStatus, HandoffStatus, RunStatus
 
 S = TypeVar("S", bound=str)
 
@@ -71,7 +71,7 @@ ACTION = Lifecycle[ActionStatus](
     (["begun"], ["done", "failed"], "the tool answers"),
     (["begun"], ["unknown"], "its end was not recorded"),
     (["unknown"], ["done", "failed"], "a person or the tool says how it ended"),
-    (["done", "failed", *UNDO], ["done", "failed"], "a result is recorded after a person's word"),
+    (["done", "failed"], ["done", "failed"], "a result is recorded after a person's word"),
     (["done", "undo_failed"], ["to_undo"], "a rollback or a retraction"),
     (["to_undo"], ["undoing"], "the undo is claimed"),
     (["undoing"], ["undone"], "the undo returns"),

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from signoff.domain.contracts import ToolCall, new_id
+from signoff.domain.contracts import ToolCall, ToolResult, new_id
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Action, Caller, Ending
 from signoff.ledger import Ledger, heartbeat
@@ -109,6 +109,15 @@ def test_a_run_outlives_native_code_that_stops_the_heartbeat(ledgers, ledger, mo
         monkeypatch.setattr(time, "time", lambda: now() + 120)
         lifecycle.recover(ledgers[1])
     assert ledger.runs.running(run.id)
+
+
+@pytest.mark.parametrize("late", [ToolResult(text="Refunded."), "The card was declined."])
+def test_a_result_that_comes_after_a_persons_word_cancels_no_rollback(ledger, late):
+    action = begun = ledger.actions.claim(propose(ledger, start(ledger)), 60)
+    for status in ("unknown", "done", "to_undo"):
+        action = ledger.actions.move(action, status)
+    ledger.actions.finish(begun, late)
+    assert ledger.actions.get(action.id).status == "to_undo"
 
 
 def test_a_kill_after_the_claim_leaves_unknown_and_never_a_retry(ledger):

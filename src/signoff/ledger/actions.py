@@ -5,7 +5,7 @@ from typing import Any
 
 from signoff.domain.contracts import ToolResult
 from signoff.domain.errors import SignoffError
-from signoff.domain.records import Action, ActionStatus, Approval
+from signoff.domain.records import UNDO, Action, ActionStatus, Approval
 from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
@@ -67,12 +67,18 @@ class Actions:
                 return None
             return self.move(action, "begun", deadline=time.time() + seconds)
 
-    def finish(self, action: Action, result: ToolResult) -> None:
-        """Records the result. It counts even if the action was meanwhile taken for lost."""
+    def finish(self, action: Action, result: ToolResult | str) -> None:
+        """Records the result, or why it failed. That counts if it was taken for lost, but cancels no rollback."""
         with self._db.atomic(action.run, durable=True):
-            entry = self._entries.add(action.run, "result", action.worker, result, action.handoff)
-            self._db.rows("UPDATE actions SET result = :entry WHERE id = :id", entry=entry, id=action.id)
-            self.move(self.get(action.id), "done")
+            if isinstance(result, ToolResult):
+                entry = self._entries.add(action.run, "result", action.worker, result, action.handoff)
+                self._db.rows("UPDATE actions SET result = :entry WHERE id = :id", entry=entry, id=action.id)
+            if (now := self.get(action.id)).status in UNDO:
+                return
+            if isinstance(result, str):
+                self.move(now, "failed", reason=result)
+            else:
+                self.move(now, "done")
 
     def result(self, action: Action) -> ToolResult | None:
         return self._entries.result(self.result_entry(action))

@@ -67,7 +67,7 @@ class Worker(Section):
     tools: list[ToolSpec] = []
     """What it may read and do."""
     checks: list[Check] = []
-    """What every answer must pass before it is released."""
+    """What every answer must pass before it is released. An [installed check](extending.md) is listed by its name."""
     review: Review = Review()
     """When its work is reviewed, and how the reviewer model judges it."""
     branches: Branches | None = None
