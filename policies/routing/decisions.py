@@ -1,16 +1,17 @@
 """The router's decisions that need no model."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from signoff.domain.contracts import Routing, Step, Task
 from signoff.domain.records import Part
-from signoff.policies.language.text import words
+from signoff.policies.language.text import tokens, words
 from signoff.policies.routing import flows
 from signoff.policies.routing.parts import clauses, leans
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.prompts.phrases import Phrases
-from signoff.team.schema import Route, Team
+from signoff.team.schema import Route, Team, Worker
 
 _COURTESY = re.compile(
     r"(?:\W*(?:hello|hi|hey|there|good (?:morning|afternoon|evening)|thanks?|thank you|a lot|(?:so|very) much|cheers"
@@ -24,6 +25,8 @@ _CAVEAT = re.compile(
     r"|(?:^|[,;:-] |\b(?:please|and|but|also|oh) )(?:do not|don['\u2019]t|only|avoid|stop|no)\s+\w",
     re.IGNORECASE,
 )
+LEAST = 10
+"""The fewest tokens that say what a worker does."""
 
 
 def to(team: Team, name: str, request: str, why: str, tier: int = 0) -> Routing:
@@ -151,3 +154,20 @@ def synthesis(parts: Sequence[Part], request: str) -> Routing | None:
         return None  # data and tables go to the user as they are
     step = Step(worker=SYNTHESIS, goal=request, inputs=tuple(part.handoff.id for part in given))
     return Routing(tier=0, why="several workers contributed", steps=(step,))
+
+
+def shortlist(workers: Mapping[str, Worker], wanted: str, budget: int) -> list[str]:
+    """Whom a routing model is shown: all if they fit, else those that share the rarest words with `wanted`."""
+    # A name is sent twice: in the list and in the reply's schema.
+    cost = {name: tokens(name) * 2 + 3 + LEAST for name in workers}
+    if sum(cost.values()) <= budget:
+        return list(workers)
+    asked = words(wanted)
+    shared = {name: words(" ".join([name, one.does, *one.examples[:50]])) & asked for name, one in workers.items()}
+    spread = Counter(word for found in shared.values() for word in found)
+    kept = set[str]()
+    for name in sorted(workers, key=lambda name: -sum(1 / spread[word] for word in shared[name])):
+        if (budget := budget - cost[name]) < 0 and kept:
+            break
+        kept.add(name)
+    return [name for name in workers if name in kept]

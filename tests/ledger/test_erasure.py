@@ -13,7 +13,7 @@ from signoff.domain.records import Caller, Ending
 from signoff.graphs import api
 from signoff.ledger import Ledger, erasure, move, open_ledger, performance
 from signoff.ledger.calls import Usage
-from signoff.ledger.lessons import lessons
+from signoff.ledger.learned import lessons
 from signoff.ledger.verify import verify
 from signoff.routing.classifier import store
 from signoff.runs.services import Services

@@ -18,7 +18,7 @@ import signoff
 from signoff.cli import app
 from signoff.domain.home import home
 from signoff.ledger import Ledger, move, open_ledger, performance
-from signoff.ledger.lessons import lessons
+from signoff.ledger.learned import lessons
 
 
 @pytest.fixture(params=sorted(HERE.glob("[0-9]*")), ids=lambda release: release.name)

@@ -18,7 +18,7 @@ from signoff.observe.audit_trail import Event
 from signoff.policies.measures.keeping import Judgement, Score
 from signoff.policies.measures.scorecard import Scorecard
 from signoff.routing.classifier.evaluation import Evaluation
-from signoff.team.rule_file import RuleFile
+from signoff.team.loader import RuleFile
 from signoff.team.schema import Check, Team
 
 LIST = Path(__file__).parents[1].joinpath("fixtures") / "surface.txt"

@@ -20,7 +20,7 @@ from signoff.domain.errors import SignoffError
 from signoff.evaluation import recordings
 from signoff.evaluation.replay import Replay
 from signoff.evaluation.trials import spec
-from signoff.team import loader, rule_file
+from signoff.team import loader
 
 fuzz = settings(
     max_examples=25 * int(os.environ.get("FUZZ", "1")),
@@ -215,7 +215,7 @@ def team(folder):
 
 
 def rules(folder):
-    for rule in rule_file.read(folder / "rules.yaml", ["refund"]):
+    for rule in loader.read_rules(folder / "rules.yaml", ["refund"]):
         rule.model_dump_json()
 
 

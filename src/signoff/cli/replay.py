@@ -58,7 +58,7 @@ def replay(
 def _with_published(team: "Team", chosen: str | None) -> "Team":
     from signoff.ledger import open_ledger
     from signoff.policies.review.rules import of_set
-    from signoff.team import rule_file
+    from signoff.team import loader
 
     if chosen is None and not (team.published_rules and team.uses("published_rules")):
         return team
@@ -68,7 +68,7 @@ def _with_published(team: "Team", chosen: str | None) -> "Team":
     elif chosen.isdecimal():
         rules = open_ledger().rule_sets.get(name, int(chosen)).rules
     else:
-        rules = tuple(rule_file.read(Path(chosen), None))
+        rules = tuple(loader.read_rules(Path(chosen), None))
     return team.model_copy(update={"rules": [*team.rules, *of_set(name, rules)]})
 
 

@@ -26,12 +26,12 @@ def publish(
     """Put a file's rules in force. They replace those published before. An invalid file changes nothing."""
     from signoff.graphs.boundary import local_caller
     from signoff.ledger import open_ledger
-    from signoff.team import loader, rule_file
+    from signoff.team import loader
 
     with opened(as_json) as screen:
         loaded = loader.load(loader.find(team))
         tools = sorted({tool for own in loaded.tools.values() for tool in own})
-        name, rules = set_of(loaded.team), rule_file.read(file, tools)
+        name, rules = set_of(loaded.team), loader.read_rules(file, tools)
         new = open_ledger().rule_sets.publish(name, rules, local_caller().name, file.name)
         screen.answer(
             new.model_dump(mode="json"), f"Published {new.label}, with {len(rules)} rule{'s' * (len(rules) != 1)}."

@@ -11,7 +11,6 @@ from signoff.models.dialects import Prompt, Unusable
 from signoff.models.gateway import Speaker
 from signoff.policies.language.text import clip, excerpt, tokens
 from signoff.policies.routing import decisions, plans, terrain
-from signoff.policies.routing.shortlist import shortlist
 from signoff.prompts import render
 from signoff.runs.node import NodeRuntime
 from signoff.work import memory
@@ -78,7 +77,7 @@ def _prompt(node: NodeRuntime, role: str, workers: Sequence[str], question: Ques
     team = node.services.team
     small = team.model(role).small
     wanted = f"{clip(node.run.request, REQUEST)} {question.note}"
-    workers = shortlist({name: team.workers[name] for name in workers}, wanted, WORKERS)
+    workers = decisions.shortlist({name: team.workers[name] for name in workers}, wanted, WORKERS)
     share = max((WORKERS - sum(tokens(name) * 2 + 3 for name in workers)) // len(workers), 4)
     listed = [(name, clip(team.workers[name].does, share)) for name in workers]
     system = render("router_small" if small else "router", workers=listed, plans=team.uses("planner"))

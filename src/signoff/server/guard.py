@@ -12,8 +12,8 @@ from starlette.websockets import WebSocketClose
 
 from signoff.domain import settings
 from signoff.runs.services import Services
-from signoff.server import graph_requests, limits, loopback
-from signoff.server.identity import ANYBODY, identify
+from signoff.server import graph_requests, limits
+from signoff.server.identity import ANYBODY, identify, require_local
 from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY, Visitor
 
@@ -51,7 +51,7 @@ class Guard:
             return await WebSocketClose(1008)(scope, receive, send)
         if not await asyncio.wrap_future(_lookups.submit(self._keys.required)):
             try:
-                loopback.require_local(Request(scope), self._origins)
+                require_local(Request(scope), self._origins)
             except Refused as refusal:
                 return await refusal.response(scope["path"])(scope, receive, send)
             scope[SCOPE_KEY] = ANYBODY

@@ -1,7 +1,7 @@
 """Finds a team file and loads it. Every part that can be checked is checked, so one run lists all problems."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.team.problems import Place, Problems, closest
 from signoff.team.reading import read_text, read_yaml
-from signoff.team.schema import EMBEDDED, File, Flow, Model, Route, Rule, Team, Worker
+from signoff.team.schema import EMBEDDED, File, Flow, Model, Route, Rule, Section, Team, Worker
 from signoff.team.validation import checks, outputs, own_checks
 from signoff.team.validation.branches import check_branches
 from signoff.team.validation.explain import validated
@@ -43,6 +43,10 @@ class Loaded:
     guessed: str | None
     """If the file names no models: which ones are used, and why."""
     agents: "dict[str, Agent]" = field(default_factory=dict)
+
+
+class RuleFile(Section):
+    rules: list[Rule]
 
 
 def find(team: str | Path | None) -> Path:
@@ -75,7 +79,7 @@ def load(path: str | Path) -> Loaded:
     team = validated(Team, data, base, problems)
 
     checks.check_roles(_names(data, "models"), data, problems)
-    for role, model in parts(data, "models", Model, base):
+    for role, model in _parts(data, "models", Model, base):
         checks.check_variable(model.api_key_env, ("models", role, "api_key_env"), problems)
     if team and team.isolated:
         checks.check_variable(team.isolated.token_env, ("isolation", "token_env"), problems)
@@ -83,7 +87,7 @@ def load(path: str | Path) -> Loaded:
     names = _names(data, "workers")
     for name in names:
         checks.check_worker_name(name, names, problems)
-    workers = dict(parts(data, "workers", Worker, base))
+    workers = dict(_parts(data, "workers", Worker, base))
     built = {name: _tools(worker, ("workers", name, "tools"), base, problems) for name, worker in workers.items()}
     tools = {name: found for name, found in built.items() if found is not None}
     agents = dict(_agents(workers, tools, base, problems))
@@ -94,17 +98,17 @@ def load(path: str | Path) -> Loaded:
         if check := _read_output(worker, ("workers", name, "output"), base, problems):
             output_checks[name] = check
 
-    for position, route in parts(data, "routes", Route, base):
+    for position, route in _parts(data, "routes", Route, base):
         checks.check_route(route, [*names, *_names(data, "flows")], ("routes", position), problems)
-    for name, flow in parts(data, "flows", Flow, base):
+    for name, flow in _parts(data, "flows", Flow, base):
         checks.check_flow(flow, names, ("flows", name), problems)
     known = sorted({tool for found in tools.values() for tool in found}) if names and len(tools) == len(names) else None
-    for position, rule in parts(data, "rules", Rule, base):
+    for position, rule in _parts(data, "rules", Rule, base):
         checks.check_rule(rule, known, ("rules", position), problems)
         if known is not None:
             every = (tool for found in tools.values() for tool in found.values())
             checks.check_arguments(rule, every, ("rules", position), problems)
-    checks.check_rule_names(parts(data, "rules", Rule, base), problems)
+    checks.check_rule_names(_parts(data, "rules", Rule, base), problems)
 
     if problems or team is None:
         raise problems.error()
@@ -130,9 +134,9 @@ def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Tea
     base = problems.path.absolute().parent
     data = _sections(problems, only)
     team = validated(Team, data, base, problems)
-    for position, rule in parts(data, "rules", Rule, base):
+    for position, rule in _parts(data, "rules", Rule, base):
         checks.check_rule(rule, None, ("rules", position), problems)
-    checks.check_rule_names(parts(data, "rules", Rule, base), problems)
+    checks.check_rule_names(_parts(data, "rules", Rule, base), problems)
     for name, worker in team.workers.items() if team else ():
         if isinstance(worker.instructions, File) and worker.instructions.file.is_file():
             _read_instructions(worker, ("workers", name, "instructions"), problems)
@@ -140,6 +144,25 @@ def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Tea
     if problems or team is None:
         raise problems.error()
     return team.at(problems.path)
+
+
+def read_rules(path: Path, tools: Collection[str] | None) -> list[Rule]:
+    """A file of rules to publish, checked as a team file's are. `tools` is None if their names are not known."""
+    problems = Problems(path)
+    data = read_yaml(problems)
+    if not isinstance(data, dict):
+        problems.add(1, "A file of rules is a mapping with the key `rules`. To publish none, write `rules: []`.")
+        raise problems.error()
+    validated(RuleFile, data, path.parent, problems)
+    rules = dict(_parts(data, "rules", Rule, path.parent))
+    checks.check_rule_names(rules.items(), problems)
+    for position, rule in rules.items():
+        checks.check_rule(rule, tools, ("rules", position), problems)
+        if "${" in rule.model_dump_json():
+            problems.add(("rules", position), "Variables are not filled in when rules are published. Write the value.")
+    if problems:
+        raise problems.error()
+    return list(rules.values())
 
 
 def _sections(problems: Problems, only: Callable[[Json], Json] | None = None) -> Json:
@@ -156,7 +179,7 @@ def _names(data: Json, section: str) -> list[str]:
     return list(data[section]) if isinstance(data.get(section), dict) else []
 
 
-def parts(data: Json, section: str, kind: type[Entry], base: Path) -> Iterator[tuple[Any, Entry]]:
+def _parts(data: Json, section: str, kind: type[Entry], base: Path) -> Iterator[tuple[Any, Entry]]:
     """The entries of a section that fit the schema. The others have been reported."""
     entries = data.get(section)
     if isinstance(entries, list | dict):

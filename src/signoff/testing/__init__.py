@@ -22,7 +22,7 @@ from signoff.ledger import Ledger
 from signoff.models.backends.replies import NO_MODEL
 from signoff.prompts import render
 from signoff.runs.services import Services
-from signoff.team import loader, rule_file
+from signoff.team import loader
 from signoff.team.schema import READERS
 from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response, completion, framed
 
@@ -93,7 +93,7 @@ class Script:
 
     def publish(self, name: str, file: str | Path) -> None:
         """Puts a file's rules in force in the script's ledger, for a team with `published_rules: NAME`."""
-        self._ledger.rule_sets.publish(name, rule_file.read(Path(file), None), "script", Path(file).name)
+        self._ledger.rule_sets.publish(name, loader.read_rules(Path(file), None), "script", Path(file).name)
 
     def approve(self, approval: str, args: Json | None = None) -> Result:
         """Approves as an approver would, and goes on with the run. `args` edits the action."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.domain.contracts import Effect, Json, Shape, ToolResult, digest
+from signoff.domain.errors import ToolError
 
 if TYPE_CHECKING:
     from signoff.models.encoder import Vectors
@@ -78,6 +79,30 @@ class ToolKind:
     """It is given all of a worker's entries at once, and otherwise one at a time."""
     warning: Callable[[Any], str] = lambda _: ""
     """What `signoff check` has to say about an entry that can be used."""
+
+
+@dataclass(frozen=True)
+class TextArgument:
+    """The arguments of a tool that takes one piece of text."""
+
+    name: str
+    description: str
+
+    @property
+    def schema(self) -> Json:
+        return {
+            "type": "object",
+            "properties": {self.name: {"type": "string", "description": self.description}},
+            "required": [self.name],
+            "additionalProperties": False,
+        }
+
+    def validate(self, args: Json) -> Json:
+        value = args.get(self.name)
+        if set(args) != {self.name} or type(value) not in (str, int, float) or not str(value).strip():
+            raise ToolError(f"Give exactly one argument, `{self.name}`, as text. {self.description}")
+        # JSON can carry half of a surrogate pair, which no database accepts.
+        return {self.name: str(value).encode(errors="replace").decode()}
 
 
 def closed(schema: Json) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from signoff.domain.errors import SignoffError
 from signoff.ledger import open_ledger
-from signoff.ledger.lessons import lessons
+from signoff.ledger.learned import lessons
 from signoff.policies.language.text import clean
 from signoff.routing.classifier import calibration, store
 from signoff.routing.classifier.examples import Example, distinct, read_csv

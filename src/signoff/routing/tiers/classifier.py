@@ -1,9 +1,20 @@
 """The classifier settles what it is sure of. It also leads a small model, which routes worse than its best guess."""
 
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
 from signoff.domain.contracts import Routing, Step
+from signoff.domain.errors import ToolError
+from signoff.models import encoder
 from signoff.policies.routing import decisions
 from signoff.routing import classifier
 from signoff.routing.tiers import Unrouted
+from signoff.team.schema import Team, Worker
+from signoff.tools.base import Tool
+
+_ORDER = re.compile(r"\W*(?:(?:please|kindly|(?:can|could|would|will) you)\W+){0,3}(\w+)", re.IGNORECASE)
 
 
 def tier(request: Unrouted) -> Routing | None:
@@ -20,7 +31,7 @@ def _led_by(reading: classifier.Reading, request: Unrouted) -> Routing:
     why = "the classifier leads a small model" if taught else "a guess from the workers' descriptions and data"
 
     def best(guess: str, text: str) -> str:
-        return guess if taught else classifier.nearest(text, team, request.node.services.loaded.tools)
+        return guess if taught else _nearest(text, team, request.node.services.loaded.tools)
 
     if reading.parts:
         routes = [decisions.matching(team, text) for _, text in reading.parts]
@@ -33,3 +44,38 @@ def _led_by(reading: classifier.Reading, request: Unrouted) -> Routing:
         return Routing(tier=1, why="it is like nothing that the team does")
     chosen = request.to(request.route.to if request.route else best(reading.worker, request.text), why, tier=1)
     return chosen.model_copy(update={"unsure": not reading.clear})
+
+
+def _nearest(request: str, team: Team, tools: Mapping[str, Mapping[str, Tool]]) -> str:
+    """A guess for a team with too few examples: the worker whose own words or data come closest to the request."""
+    [asked] = encoder.load().encode([request])
+
+    def closeness(name: str) -> float:
+        known = _known(team.workers[name], tools.get(name, {}).values())
+        return max(float((vectors @ asked).max(initial=-1)) for vectors in known)
+
+    # "Credit 15 on invoice 5002" is closer to a table of invoices than to `credit_invoice`, but for its verb.
+    verb = found[1].lower() if (found := _ORDER.match(request)) else ""
+    able = [name for name in team.workers if any(_does(tool, verb) for tool in tools.get(name, {}).values())]
+    return max(able or team.workers, key=closeness)
+
+
+def _does(tool: Tool, verb: str) -> bool:
+    starts = (re.split(r"[\W_]", text.lower())[0] for text in (tool.name, tool.description))
+    return tool.effect != "read" and bool(verb) and verb in starts
+
+
+def _known(worker: Worker, tools: Iterable[Tool]) -> list[encoder.Vectors]:
+    texts, known = [worker.does, *worker.examples], []
+    for tool in tools:
+        if tool.topics:
+            with suppress(ToolError):  # The worker will meet the same error, and report it.
+                known.append(tool.topics())
+        else:
+            texts.append(tool.description)
+    return [_encoded(tuple(texts)), *known]
+
+
+@lru_cache(maxsize=64)
+def _encoded(texts: tuple[str, ...]) -> encoder.Vectors:
+    return encoder.load().encode(texts)

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from signoff.domain.contracts import Json
-from signoff.ledger import overview
+from signoff.ledger import history
 from signoff.server.console.endpoints import ConsoleRequest, Form
 from signoff.team.schema import SUPERVISORS
 
@@ -18,8 +18,8 @@ class Span(Form):
 
 def over_time(console: ConsoleRequest) -> Json:
     span = console.read(Span)
-    rows = overview.spending(console.ledger.db, console.team, **span.model_dump())
-    alerts = overview.alerts(console.ledger.db, console.team, since=span.since, most=50)
+    rows = history.spending(console.ledger.db, console.team, **span.model_dump())
+    alerts = history.alerts(console.ledger.db, console.team, since=span.since, most=50)
     supervisors = (*SUPERVISORS, console.runner.services.team.reader)
     return {
         "spent": [{**row, "supervises": row["agent"] in supervisors} for row in rows],

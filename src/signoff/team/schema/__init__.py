@@ -1,8 +1,6 @@
 """The team file. Validate it with the context `{"base": folder}`, which is where its paths start."""
 
 from signoff.team.schema.base import File, Names, Reference, Section, TeamPath
-from signoff.team.schema.branches import Branches
-from signoff.team.schema.isolation import Isolation
 from signoff.team.schema.models import EMBEDDED, Model, Price
 from signoff.team.schema.review import (
     CHECK_KINDS,
@@ -10,6 +8,7 @@ from signoff.team.schema.review import (
     Check,
     CommandCheck,
     Escalate,
+    Isolation,
     OwnCheck,
     PythonCheck,
     Review,
@@ -17,7 +16,7 @@ from signoff.team.schema.review import (
     SchemaCheck,
     Threshold,
 )
-from signoff.team.schema.routing import Flow, FlowStep, Route, Router
+from signoff.team.schema.routing import Branches, Flow, FlowStep, Route, Router
 from signoff.team.schema.team import READERS, SUPERVISORS, Alerts, DayCap, Limits, Part, Parts, Team, Worker
 from signoff.team.schema.tools import (
     Describe,

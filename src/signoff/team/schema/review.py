@@ -1,4 +1,4 @@
-"""Checks, the reviewer model, rules, thresholds and escalation."""
+"""Checks, the reviewer model, rules, thresholds, escalation and the reviewer's own process."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -154,3 +154,14 @@ class Escalate(Section):
     """What the user reads while it waits, in any language. The default is the phrase `needs_approval`."""
     refused: str = ""
     """What the user reads after a refusal, if nothing was done. The default is the worker's account, or an apology."""
+
+
+class Isolation(Section):
+    url: str = Field(pattern=r"^https?://")
+    """Where `signoff reviewer` listens."""
+    public_key: str = Field(pattern=r"^ed25519:[0-9a-f]{64}$")
+    """What `signoff reviewer keys` printed. No verdict counts unless this key verifies it."""
+    token_env: str = Field("SIGNOFF_REVIEWER_TOKEN", pattern=r"^[A-Za-z_]\w*$")
+    """The environment variable that holds the token which the reviewer asks of the graph."""
+    silence: float = Field(10, ge=0.1, le=3600)
+    """Seconds without a signed sign of life, after which the watchdog raises the alarm."""

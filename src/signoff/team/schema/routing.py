@@ -1,7 +1,7 @@
-"""Routes, flows and the classifier."""
+"""Routes, flows, the classifier and branches."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -67,3 +67,16 @@ class Router(Section):
     """The share of requests that the classifier must get right, of those that it routes with no model asked."""
     tiers: Names = ["routes", "follow_up", "classifier", "model"]
     """Who is asked about a request, in order. [Your own](extending.md) has its installed name, or is `module:name`."""
+
+
+class Branches(Section):
+    """Other workers try the same step with their read tools, and the answers are compared."""
+
+    workers: Names = Field(min_length=1, max_length=7)
+    """Up to seven, in the order in which they start. The worker itself goes first, unless it has effects."""
+    agree: int = Field(2, ge=1)
+    """How many independent branches have to agree. With 1, the first answer that passes review is taken."""
+    at_once: int | None = Field(None, ge=1)
+    """How many start together. The others start only if needed. The default is `agree`, and at least 2."""
+    when: Literal["always", "uncertain"] = "always"
+    """`uncertain` branches only where the router was unsure."""

@@ -8,14 +8,11 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from signoff.domain.contracts import Json
 from signoff.prompts.phrases import ENGLISH, SHIPPED, Phrases, primary
-from signoff.team.schema.base import File, Language, Names, Reference, Seconds, Section, Sentence, listed
-from signoff.team.schema.branches import Branches
-from signoff.team.schema.isolation import Isolation
+from signoff.team.schema.base import File, Language, Names, Patterns, Reference, Seconds, Section, Sentence, listed
 from signoff.team.schema.models import Model
-from signoff.team.schema.review import Check, Escalate, Review, Rule, Threshold
-from signoff.team.schema.routing import Flow, Route, Router
+from signoff.team.schema.review import Check, Escalate, Isolation, Review, Rule, Threshold
+from signoff.team.schema.routing import Branches, Flow, Route, Router
 from signoff.team.schema.tools import ToolSpec
-from signoff.team.schema.tracing import Tracing
 
 SUPERVISORS = ("intake", "router", "review", "reviewer", "act", "ask", "summarizer", "synthesis", "reply")
 READERS = ("reader", "signoff_reader")
@@ -121,6 +118,13 @@ class Limits(Section):
     """What the whole team may spend in a day."""
     user_day: DayCap | None = None
     """What one user may spend in a day. The user is `context.user`, or else the caller."""
+
+
+class Tracing(Section):
+    content: bool = True
+    """`false` sends no requests, prompts, answers, arguments, error messages or comments: only names and figures."""
+    mask: Patterns = []
+    """Regular expressions. What they match is sent as `[masked]`."""
 
 
 class Team(Section):

@@ -6,10 +6,9 @@ from pathlib import Path
 from signoff.domain.contracts import Json, ToolResult
 from signoff.team import schema
 from signoff.tools import files
-from signoff.tools.base import Invocation, Tool, ToolKind
+from signoff.tools.base import Invocation, TextArgument, Tool, ToolKind
 from signoff.tools.documents.passage_index import Hit, PassageIndex
 from signoff.tools.documents.passages import READERS
-from signoff.tools.text_argument import TextArgument
 
 HITS = 5
 COMPACT_CHARS = 1400

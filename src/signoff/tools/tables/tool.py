@@ -9,8 +9,7 @@ from signoff.domain.contracts import Json, Rank, Source, ToolResult
 from signoff.domain.errors import ToolError
 from signoff.models import encoder
 from signoff.team import schema
-from signoff.tools.base import Invocation, Tool, ToolKind
-from signoff.tools.text_argument import TextArgument
+from signoff.tools.base import Invocation, TextArgument, Tool, ToolKind
 
 if TYPE_CHECKING:
     from signoff.tools.tables.table_query import Rows
