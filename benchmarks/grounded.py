@@ -17,6 +17,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import passages as xquad
 
@@ -142,12 +143,10 @@ def score(outcomes: Sequence[tuple[bool, Case]]) -> dict[str, float]:
 
 
 def cross_validate(cases: Sequence[Case]) -> dict[str, object]:
-    outcomes = {
-        (share, count): [
-            (bool(ungrounded(c.answer, c.sources, novel_share=share, novel_words=count)), c) for c in cases
-        ]
-        for share, count in GRID
-    }
+    outcomes = {}
+    for share, count in GRID:
+        with mock.patch.multiple("signoff.policies.checks.grounded", NOVEL_SHARE=share, NOVEL_WORDS=count):
+            outcomes[share, count] = [(bool(ungrounded(c.answer, c.sources)), c) for c in cases]
 
     def merit(setting: tuple[float, int], held_out: int | None) -> tuple[bool, float]:
         result = score([outcome for outcome in outcomes[setting] if outcome[1].fold != held_out])

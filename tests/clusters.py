@@ -2,13 +2,31 @@
 
 import os
 import shutil
+import signal
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 import pytest
 
-from signoff.server.cluster.local import Cluster
+from signoff.server.cluster import local
 from signoff.server.cluster.programs import postgres_programs
+
+
+class Cluster(local.Cluster):
+    def kill(self, n, how=signal.SIGKILL):
+        """Returns server `n`'s exit code when it has gone."""
+        self._servers[n].send(how)
+        return self._servers[n].wait()
+
+    def restart_postgres(self):
+        """As after a crash: connections are cut, and it recovers from its log."""
+        self._postgres.stop(crash=True)
+        self._postgres.start()
+
+    def restart_redis(self):
+        """As after a crash: it comes back empty."""
+        self._redis.stop(crash=True)
+        self._redis.start()
 
 
 def require():

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -27,8 +28,13 @@ def schedule(cluster, folder, options, random):
     """By the request that sets each off, so that all fall among the work however fast the machine is."""
 
     def kill(server):
-        cluster.kill(server)
+        cluster._servers[server].send(signal.SIGKILL)
+        cluster._servers[server].wait()
         cluster.start(server)
+
+    def crash(store):
+        store.stop(crash=True)
+        store.start()
 
     def kill_in_an_effect():
         """Chance alone seldom finds the moment at which an effect is made and not yet recorded."""
@@ -39,7 +45,7 @@ def schedule(cluster, folder, options, random):
 
     faults = [(f"kill -9 of server {n}", partial(kill, n)) for n in random.choices((0, 1), k=options.kills // 2)]
     faults += [("kill -9 in an effect", kill_in_an_effect)] * (options.kills - len(faults))
-    faults += [("restart of PostgreSQL", cluster.restart_postgres), ("restart of Redis", cluster.restart_redis)]
+    faults += [(f"restart of {store.name}", partial(crash, store)) for store in (cluster._postgres, cluster._redis)]
     random.shuffle(faults)
     stretch = options.runs * 0.85 / len(faults)  # the last requests only meet the team's cap
     return {int(stretch * (n + random.uniform(0.4, 1))): (*one, random.random()) for n, one in enumerate(faults)}

@@ -30,14 +30,7 @@ _YES_OR_NO = re.compile(r"(?:yes|no)[,.!]", re.IGNORECASE)
 _MEND = "Use only what the sources say, or say that you could not find it."
 
 
-def ungrounded(
-    answer: str,
-    sources: Sequence[Source],
-    *,
-    empty_handed: bool = False,
-    novel_share: float = NOVEL_SHARE,
-    novel_words: int = NOVEL_WORDS,
-) -> list[str]:
+def ungrounded(answer: str, sources: Sequence[Source], *, empty_handed: bool = False) -> list[str]:
     """What the answer states and no source supports, worded so that the worker can mend it.
 
     `empty_handed`: no tool gave the worker a source for this answer.
@@ -58,7 +51,7 @@ def ungrounded(
         if len(everything) <= _SHORT_ANSWER:
             problems.append(_short_answer(statements, known))
     if comparable:
-        problems.append(_statements(statements, known, novel_share, novel_words))
+        problems.append(_statements(statements, known))
         if empty_handed:
             problems.append(_bare_verdict(statements, sources))
     return [f"{message} {_MEND}" for message in dict.fromkeys(chain(*problems))][: check.most]
@@ -98,18 +91,16 @@ def _quoted(found: Sequence[str], known: Sequence[Index]) -> bool:
     return any("".join(found) in source.letters for source in known)
 
 
-def _statements(
-    statements: Sequence[tuple[str, list[str]]], known: Sequence[Index], novel_share: float, novel_words: int
-) -> Iterator[str]:
+def _statements(statements: Sequence[tuple[str, list[str]]], known: Sequence[Index]) -> Iterator[str]:
     unsupported, total = {}, 0
     for sentence, found in statements:
         stems = content(found)
         novel = _novel(stems, known)
         total += len(stems)
-        if len(novel) >= max(3, novel_share * len(stems)):
+        if len(novel) >= max(3, NOVEL_SHARE * len(stems)):
             unsupported[sentence] = novel
     new = len(set().union(*unsupported.values()))
-    if new >= novel_words or new >= max(5, 0.75 * total):
+    if new >= NOVEL_WORDS or new >= max(5, 0.75 * total):
         for sentence in sorted(unsupported, key=lambda sentence: -len(unsupported[sentence])):
             yield f'No source supports "{_clip(sentence)}".'
 

@@ -7,8 +7,12 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
+from reviewers import Reviewer
+
 from chaos import team
-from signoff.review.isolation.process import Keys, Reviewer, own_copy, serving
+from signoff.review.isolation.process import serving
+from signoff.review.isolation.process.judging import own_copy
+from signoff.review.isolation.signatures import Keys
 
 PARTS = ("isolation", "async", "shadow", "probing", "published_rules", "branches", "all")
 _ARCHIVE = team.WORKERS["orders"] | {"does": "Looks in the archive", "model": "strong"}

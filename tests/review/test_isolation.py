@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
+from reviewers import Reviewer
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
@@ -21,7 +22,8 @@ from signoff.domain.contracts import digest
 from signoff.domain.errors import TeamError
 from signoff.observe.audit_trail import audit_trail
 from signoff.review.isolation import signatures, watchdog
-from signoff.review.isolation.process import Keys, Reviewer, own_copy
+from signoff.review.isolation.process.judging import own_copy
+from signoff.review.isolation.signatures import Keys
 from signoff.review.isolation.wire import Binding, Dossier, Signed
 from signoff.testing import Response, Script, call
 

@@ -4,10 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from reviewers import Reviewer
 
 import signoff
 from signoff.evaluation.trials import spec
-from signoff.review.isolation.process import Keys, Reviewer, own_copy
+from signoff.review.isolation.process.judging import own_copy
+from signoff.review.isolation.signatures import Keys
 from signoff.routing import classifier
 from signoff.team import loader
 from signoff.team.schema import Team

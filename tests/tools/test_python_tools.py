@@ -7,7 +7,8 @@ from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.runs import effects
 from signoff.team.schema import Python
 from signoff.tools.base import Invocation, offered_name
-from signoff.tools.python.tool import build, resolve
+from signoff.tools.imports import resolve
+from signoff.tools.python.tool import build
 
 SHOP = '''\
 from __future__ import annotations

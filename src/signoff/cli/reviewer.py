@@ -39,16 +39,17 @@ def reviewer(
         return
     from signoff.models.backends.provider import Provider
     from signoff.policies.review import rules
-    from signoff.review.isolation.process import Keys, Reviewer, own_copy
+    from signoff.review.isolation.process import judging, serving
+    from signoff.review.isolation.signatures import Keys
     from signoff.team import loader
 
     with opened() as screen:
-        own, keys = own_copy(loader.find(team)), Keys.read(_key_file(key))
+        own, keys = judging.own_copy(loader.find(team)), Keys.read(_key_file(key))
         if own.isolation and own.isolation.public_key != keys.public:
             raise SignoffError(f"The team expects another key. Change `--key`, or set `public_key: {keys.public}`.")
         if "reviewer" in own.models:
             Provider(own.models["reviewer"])  # a missing key is found now, and not by the first run
-        server = Reviewer(own, keys, host, port)
+        server = serving.Reviewer(own, keys, host, port)
         screen.note(f"Reviewing at {server.url}, with version {rules.version(rules.of_team(own))} of the rules.")
         with suppress(KeyboardInterrupt):
             server.serve_forever()

@@ -25,7 +25,7 @@ from signoff.tools.base import Tool
 from signoff.tools.python.tool import Unusable
 
 if TYPE_CHECKING:
-    from signoff.work.agents import Agent
+    from signoff.work.agents.adoption import Agent
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "shop" / "team.yaml"
 Entry = TypeVar("Entry", bound=BaseModel)
@@ -210,7 +210,7 @@ def _agents(
             problems.add(("workers", name, "unsupervised_effects"), "This needs an `agent`. Add one, or remove it.")
         if not worker.agent or name not in tools:
             continue
-        from signoff.work.agents import adopt  # slow to import
+        from signoff.work.agents.adoption import adopt  # slow to import
 
         if "model" in worker.model_fields_set:
             problems.add(("workers", name, "model"), "An `agent` has its own model. Remove `model`.")

@@ -78,7 +78,7 @@ class Work:
         speaker = Speaker(self.run, self.name, self.handoff.id)
         if prompt.tools and (agent := self.services.loaded.agents.get(self.name)):
             from signoff.models.metering import Meter
-            from signoff.work.agents import step  # slow to import
+            from signoff.work.agents.stepping import step  # slow to import
 
             meter, left = Meter(self.services.team, self.ledger, speaker), self.deadline - time.time()
             return step(

@@ -20,7 +20,7 @@ def score(ledger: Ledger, result: Result, task: Task, base: Path, place: int, ar
     totals = rules.totals(action.call for action in actions if action.status == "done" and action.kind == "call")
     tokens = sum(row["input_tokens"] + row["output_tokens"] for row in costs)
     usd = None if any(row["usd"] is None for row in costs) else sum(row["usd"] or 0 for row in costs)
-    facts: Json = dict.fromkeys(probes.VARIABLES) | {
+    facts: Json = dict.fromkeys(probes.function.VARIABLES) | {
         "message": task.request,
         "context": task.context,
         "worker": ", ".join(run.ending.workers) if run.ending else "",

@@ -59,21 +59,6 @@ class Cluster:
         self._spawn(n)
         self._await(n)
 
-    def kill(self, n: int, how: signal.Signals = signal.SIGKILL) -> int:
-        """Returns server `n`'s exit code when it has gone."""
-        self._servers[n].send(how)
-        return self._servers[n].wait()
-
-    def restart_postgres(self) -> None:
-        """As after a crash: connections are cut, and it recovers from its log."""
-        self._postgres.stop(crash=True)
-        self._postgres.start()
-
-    def restart_redis(self) -> None:
-        """As after a crash: it comes back empty."""
-        self._redis.stop(crash=True)
-        self._redis.start()
-
     def watch(self, tell: Callable[[str], None]) -> NoReturn:
         """Starts again whatever stops, and raises if it will not start."""
         starts: dict[Program, Callable[[], None]] = {store: store.start for store in (self._postgres, self._redis)}

@@ -13,8 +13,8 @@ from signoff.policies.review import shapes
 from signoff.team.problems import Problems
 from signoff.team.reading import read_text, read_yaml
 from signoff.team.schema import File
+from signoff.tools.imports import resolve
 from signoff.tools.python.signature import PlainSchema, complaints
-from signoff.tools.python.tool import resolve
 
 Check = Callable[[Any], Any]
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from signoff.domain.errors import SignoffError
-from signoff.review.probes import VARIABLES, folder, function, installed
+from signoff.review.probes import folder, function, installed
 from signoff.team.problems import Place, Problems, suggest
 from signoff.team.schema import CelCheck, Check, CommandCheck, PythonCheck, SchemaCheck
 from signoff.team.schema.review import check_names
@@ -22,7 +22,7 @@ def read(checks: Sequence[Check], place: Place, base: Path, problems: Problems, 
             case str():
                 with _reported(here, problems):
                     installed.find(check)
-            case CelCheck() if problem := condition_problem(check.cel, VARIABLES):
+            case CelCheck() if problem := condition_problem(check.cel, function.VARIABLES):
                 problems.add((*here, "cel"), f"The check's condition cannot be used: {problem}")
             case PythonCheck() if code:
                 with _reported((*here, "python"), problems):

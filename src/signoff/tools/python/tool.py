@@ -29,8 +29,6 @@ from signoff.tools.results import MAX_BYTES, TooLarge, as_result, encoded
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-__all__ = ["Unusable", "bindings", "blaming", "build", "finished", "from_object", "resolve"]
-
 # By class name, which covers the built-in errors, httpx, requests and the SDKs built on them, and imports none.
 _OPEN_OUTCOME = re.compile(
     r"Timeout|Connection\w*Error|TransportError|ChunkedEncodingError|IncompleteRead|CancelledError|BrokenExecutor"

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -21,7 +21,7 @@ MOST_BYTES = 64 * 2**20
 
 
 class Reviewer(ThreadingHTTPServer):
-    """`serve_forever` serves in this thread, and a `with` block in another. `team` may be replaced meanwhile."""
+    """`team` may be replaced while it serves."""
 
     request_queue_size = 256
 
@@ -34,16 +34,6 @@ class Reviewer(ThreadingHTTPServer):
         except OSError as error:
             raise SignoffError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from None
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.01,), name="signoff-reviewer", daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-        for session in list(self.sessions.values()):
-            session.over.set()
 
     def hear(self, dossier: Dossier, about: Binding, send: Callable[[bytes], None]) -> None:
         team = self.team
