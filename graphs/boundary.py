@@ -102,12 +102,7 @@ def guarded(services: Services, body: Callable[[NodeRuntime, Json], Any], on_err
             lifecycle.finish(services, run, cause, told=here.by_requester)
             return on_error
 
-    return _Threaded(services, run_node)
-
-
-def threaded(services: Services, work: Callable[[Json, RunnableConfig], Any]) -> Runnable[Any, Any]:
-    """The node that takes a message in, and so has no run yet."""
-    return _Threaded(services, work)
+    return Threaded(services, run_node)
 
 
 def claim_message(services: Services, state: Json, config: RunnableConfig) -> bool:
@@ -119,7 +114,7 @@ def claim_message(services: Services, state: Json, config: RunnableConfig) -> bo
     return services.ledger.repeats.claim(name, str(settings.get("run_id")), str(settings.get("thread_id")))
 
 
-class _Threaded(Runnable[Json, Any]):
+class Threaded(Runnable[Json, Any]):
     """Blocking work as a node for `invoke` and `ainvoke`. A cancelled run stops at its next model or tool call.
 
     A RunnableLambda would do, but it reports every node to the callbacks a second time.

@@ -7,11 +7,10 @@ from signoff.graphs.team import wire
 from signoff.ledger import open_ledger
 from signoff.runs.services import Services
 from signoff.team import loader
-from signoff.team.loader import EXAMPLE
 
 loaded = loader.load(loader.find(os.environ.get("SIGNOFF_TEAM") or None))
 # A key that happens to be in a server's environment must not decide where its users' text goes, or who pays.
-if loaded.guessed and not loaded.team.path.samefile(EXAMPLE):
+if loaded.guessed and not loaded.team.path.samefile(loader.EXAMPLE):
     raise TeamError(
         f"{loaded.team.path} names no models and a server does not guess them: "
         "add `models: {cheap: {model: gpt-6-luna}}`, or `{model: embedded}` for the local one."

@@ -17,7 +17,7 @@ from langgraph.types import Checkpointer, Command
 
 from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.errors import SignoffError, Unwritable
-from signoff.graphs.boundary import claim_message, guarded, order_of, threaded
+from signoff.graphs.boundary import Threaded, claim_message, guarded, order_of
 from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
@@ -40,9 +40,8 @@ def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:
     workers = (*services.team.workers, SYNTHESIS)
     graph = StateGraph(State, input_schema=Input)
 
-    graph.add_node(
-        "intake", threaded(services, partial(_begin, services)), input_schema=Input, destinations=("router", END)
-    )
+    begin = Threaded(services, partial(_begin, services))  # not guarded: it has no run yet
+    graph.add_node("intake", begin, input_schema=Input, destinations=("router", END))
     graph.add_node(
         "router",
         guarded(services, _route, on_error=Command(goto="reply")),

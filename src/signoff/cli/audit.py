@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from signoff.cli.ledger import require_ledger
+from signoff.cli.ledger import open_ledger, require_ledger
 from signoff.cli.options import AsJson
 from signoff.cli.screen import Screen, opened
 
@@ -31,8 +31,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """List runs, show one's audit trail, or verify the ledger."""
-    from signoff.ledger import open_ledger
-
     verify = verify or head is not None
     if head is not None and not re.fullmatch(r"[0-9a-f]{64}", head):
         raise typer.BadParameter("give the 64 characters that `signoff audit --verify` printed.", param_hint="--head")

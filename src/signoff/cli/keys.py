@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from signoff.cli.ledger import open_ledger
 from signoff.cli.options import AsJson, pairs
 from signoff.cli.screen import opened
 
@@ -23,8 +24,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, once. From the first key on, the server asks everybody for one."""
-    from signoff.ledger import open_ledger
-
     vouched = pairs(context, "--context")
     with opened(as_json) as screen:
         secret = open_ledger().keys.add(name, role, frontend=frontend, context=vouched)
@@ -35,8 +34,6 @@ def add(
 @app.command("list")
 def show(as_json: AsJson = False) -> None:
     """Show whose keys there are, oldest first."""
-    from signoff.ledger import open_ledger
-
     with opened(as_json) as screen:
         keys = open_ledger().keys.all()
         if as_json:
@@ -60,8 +57,6 @@ def show(as_json: AsJson = False) -> None:
 @app.command()
 def revoke(name: Name, as_json: AsJson = False) -> None:
     """Refuse a key from its next request on. A new key of the same name gets the same threads."""
-    from signoff.ledger import open_ledger
-
     with opened(as_json) as screen:
         keys = open_ledger().keys
         keys.revoke(name)

@@ -102,9 +102,14 @@ def require_ledger() -> None:
         raise SignoffError(f"There is no ledger in {home()}. Check SIGNOFF_HOME.")
 
 
+def open_ledger() -> "Ledger":
+    from signoff import ledger  # slow to import
+
+    return ledger.open_ledger()
+
+
 def recovered() -> "Ledger":
     """The ledger, in which no killed run still counts as running."""
-    from signoff.ledger import open_ledger
     from signoff.runs import lifecycle
 
     lifecycle.recover(ledger := open_ledger())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from signoff.cli.ledger import open_ledger
 from signoff.cli.options import TeamFile
 from signoff.cli.rules import set_of
 from signoff.cli.screen import Screen, opened
@@ -56,7 +57,6 @@ def replay(
 
 
 def _with_published(team: "Team", chosen: str | None) -> "Team":
-    from signoff.ledger import open_ledger
     from signoff.policies.review.rules import of_set
     from signoff.team import loader
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from signoff.cli.ledger import open_ledger
 from signoff.cli.options import AsJson, TeamFile
 from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
@@ -25,7 +26,6 @@ def publish(
 ) -> None:
     """Put a file's rules in force. They replace those published before. An invalid file changes nothing."""
     from signoff.graphs.boundary import local_caller
-    from signoff.ledger import open_ledger
     from signoff.team import loader
 
     with opened(as_json) as screen:
@@ -42,8 +42,6 @@ def publish(
 @app.command("list")
 def show(team: TeamFile = None, as_json: AsJson = False) -> None:
     """Show the versions, oldest first. The last is in force."""
-    from signoff.ledger import open_ledger
-
     with opened(as_json) as screen:
         name = set_of(_outline(team))
         versions = open_ledger().rule_sets.versions(name)
@@ -67,8 +65,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show the rules that differ between two versions."""
-    from signoff.ledger import open_ledger
-
     with opened(as_json) as screen:
         name, sets = set_of(_outline(team)), open_ledger().rule_sets
         old, new = (
@@ -95,7 +91,6 @@ def revert(
 ) -> None:
     """Publish an earlier version's rules again, as a new version."""
     from signoff.graphs.boundary import local_caller
-    from signoff.ledger import open_ledger
 
     with opened(as_json) as screen:
         outline, sets = _outline(team), open_ledger().rule_sets

@@ -67,8 +67,10 @@ class Postgres:
             },
         )
 
-    def statement(self, sql: str) -> str:
-        return _translated(sql)
+    @staticmethod
+    @lru_cache(maxsize=512)
+    def statement(sql: str) -> str:
+        return _PARAMETER.sub(lambda found: f"%({found[1]})s" if found[1] else found[0], sql.replace("%", "%%"))
 
     def alone(self, work: Callable[[Any], list[Any]]) -> list[Any]:
         connection, rows = self._connected(lambda connection: work(connection.connection))
@@ -143,8 +145,3 @@ def _raw(connection: sa.Connection) -> Any:
 
 def _number(scope: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{SCHEMA} {scope}".encode()).digest()[:7])
-
-
-@lru_cache(maxsize=512)
-def _translated(sql: str) -> str:
-    return _PARAMETER.sub(lambda found: f"%({found[1]})s" if found[1] else found[0], sql.replace("%", "%%"))

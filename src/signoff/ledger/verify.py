@@ -104,20 +104,16 @@ def _paged(db: Database, select: str, key: str, pages: int = 1, **values: Any) -
 def check_run(db: Database, name: str) -> tuple[int, bool, list[Problem]]:
     """How many entries the run has, whether it was erased, and what is wrong with it."""
     [(erasure,)] = db.rows("SELECT MAX(seq) FROM entries WHERE run = :run AND kind = 'erasure'", run=name)
+    # That entry accounts for the blank ones before it. Its kind and place are in the chain.
     erasure = erasure if isinstance(erasure, int) else 0
-    count, problems = _run(db, name, erasure)
-    return count, erasure > 0, problems
-
-
-def _run(db: Database, name: str, erasure: int) -> tuple[int, list[Problem]]:
-    """`erasure` is the entry that accounts for blank ones before it. Its kind and place are in the chain."""
     [run] = db.rows("SELECT * FROM runs WHERE id = :id", id=name)
     problems: list[Problem] = []
     implied, last, count = Implied(), None, 0
     for entry in _paged(db, "SELECT * FROM entries WHERE run = :run", "seq", run=name):
         count += 1
         if not isinstance(entry.seq, int) or any(isinstance(value, bytes) for value in entry):
-            return count, [*problems, Problem(name, count, "it was edited, and holds a value of the wrong type")]
+            problems.append(Problem(name, count, "it was edited, and holds a value of the wrong type"))
+            return count, erasure > 0, problems
         seq = last.seq + 1 if last else 1
         erased = entry.seq < erasure and entry.kind != "erasure"
         if entry.seq > seq:
@@ -138,7 +134,7 @@ def _run(db: Database, name: str, erasure: int) -> tuple[int, list[Problem]]:
     elif (run.seq, run.head) != (seq, chain):
         problems.append(Problem(name, seq, "the run does not end at this entry, so it was inserted or replaced"))
     # Rows are compared only with entries that can be trusted.
-    return count, problems or [Problem(name, *fault) for fault in implied.differences(db, run)]
+    return count, erasure > 0, problems or [Problem(name, *fault) for fault in implied.differences(db, run)]
 
 
 def _removed(first: int, last: int) -> str:

@@ -77,10 +77,6 @@ def _history(body: Json, admin: bool) -> Json:
     return _only(body, "limit", "metadata", "before") | _checkpoint(body)
 
 
-def _state(body: Json, admin: bool) -> Json:
-    return _checkpoint(body)
-
-
 def _checkpoint(body: Json) -> Json:
     """The id binds a resume to the card that was shown. The server would copy any other key into `configurable`."""
     named = _only(_section(body, "checkpoint"), "checkpoint_id")
@@ -129,7 +125,7 @@ EVERYBODY: dict[str, Rewrite] = {
     f"PATCH {THREAD}": _thread,
     f"GET {THREAD}/(state(/{ID})?|history)": None,
     f"POST {THREAD}/history": _history,
-    f"POST {THREAD}/state/checkpoint": _state,
+    f"POST {THREAD}/state/checkpoint": lambda body, _: _checkpoint(body),
     f"POST ({THREAD})?/runs(/(stream|wait))?": _run,
     f"GET {THREAD}/runs(/{ID}(/(join|stream))?)?": None,
     f"POST {THREAD}/runs/{ID}/cancel": None,

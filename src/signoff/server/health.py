@@ -38,13 +38,12 @@ class _Probe:
     def _try(self) -> bool:
         try:
             self._ask()
+            return True
         except Unwritable as error:
             log.error("Not ready: %s", error)
-            return False
         except Exception as error:
             log.error("Not ready: %s does not answer (%s).", self.name, type(error).__name__)  # its text may hold a URL
-            return False
-        return True
+        return False
 
 
 def _redis(url: str) -> Callable[[], object]:

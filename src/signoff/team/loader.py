@@ -120,8 +120,7 @@ def load(path: str | Path) -> Loaded:
     check_branches(team, tools, problems)
     check_unused_keys(team, tools, problems)
     check_language(team, problems)
-    if problems:
-        raise problems.error()
+    problems.require_none()
     return Loaded(team.at(problems.path), tools, output_checks, problems.warnings, guessed, agents)
 
 
@@ -160,8 +159,7 @@ def read_rules(path: Path, tools: Collection[str] | None) -> list[Rule]:
         checks.check_rule(rule, tools, ("rules", position), problems)
         if "${" in rule.model_dump_json():
             problems.add(("rules", position), "Variables are not filled in when rules are published. Write the value.")
-    if problems:
-        raise problems.error()
+    problems.require_none()
     return list(rules.values())
 
 

@@ -67,6 +67,10 @@ class Problems:
         errors = sorted(dict.fromkeys(self._errors), key=lambda error: error[0])
         return TeamError("\n".join(self._format(*error) for error in errors))
 
+    def require_none(self) -> None:
+        if self._errors:
+            raise self.error()
+
     def _line(self, where: Place | int) -> int:
         if isinstance(where, int):
             return where

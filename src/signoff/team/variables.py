@@ -43,8 +43,7 @@ def read_env(folder: Path) -> list[str]:
             problems.add(line, "This is not `NAME=value`. Mend it, and close any quote.")
         elif entry.key:
             problems.lines[(entry.key,)] = line
-    if problems:
-        raise problems.error()
+    problems.require_none()
     here, new = path.resolve(), {}
     for name, value in DotEnv(None, io.StringIO(text), override=False).dict().items():
         origin, held = _taken.get(name, (None, None))
@@ -54,8 +53,7 @@ def read_env(folder: Path) -> list[str]:
             new[name] = value or ""
         elif os.environ[name] == held != value:  # One team's key must not go to another team's endpoint.
             problems.add((name,), f"{origin} has given `{name}` another value in this process. Rename one of them.")
-    if problems:
-        raise problems.error()
+    problems.require_none()
     os.environ.update(new)
     _taken.update({name: (here, value) for name, value in new.items()})
     return problems.warnings

@@ -137,8 +137,7 @@ def _arms(spec: Spec, problems: Problems) -> dict[str, loader.Loaded]:
     for key, arm in zip(("team", "against" if spec.against else "team"), arms.values(), strict=True):
         for name in (name for name, worker in arm.team.workers.items() if worker.unsupervised_effects):
             problems.add((key,), f"`{name}` has `unsupervised_effects`, which would be real. Try a team without it.")
-    if problems:
-        raise problems.error()
+    problems.require_none()
     return arms
 
 
@@ -165,8 +164,7 @@ def _tasks(path: Path, arms: dict[str, loader.Loaded]) -> tuple[list[Task], tupl
             break
     if not tasks and not problems:
         problems.add(1, 'There are no tasks. Write one a line: {"request": "...", "expect": "..."}')
-    if problems:
-        raise problems.error()
+    problems.require_none()
     return tasks, tuple(sorted(fields - Task.model_fields.keys()))
 
 

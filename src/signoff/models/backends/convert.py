@@ -14,7 +14,6 @@ QUANT = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert(folder: Path, target: Path) -> None:
-    """Write the checkpoint in `folder` to `target`, quantised."""
     config = _json(folder / "config.json")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}

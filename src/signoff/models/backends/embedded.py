@@ -21,12 +21,9 @@ _starting = threading.Lock()
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where the embedded model answers. `context` is its window in tokens."""
-
     base_url: str
     api_key: str = field(repr=False)
     name: str
-    context: int
 
 
 def endpoint() -> Endpoint:
@@ -43,7 +40,7 @@ def _start() -> Endpoint:
     key = secrets.token_urlsafe(32)
     server = _serve(path, key)
     atexit.register(_leave, server)  # also keeps the server alive until then
-    return Endpoint(f"{server.listening_address}/v1", key, path.stem, CONTEXT)
+    return Endpoint(f"{server.listening_address}/v1", key, path.stem)
 
 
 def _serve(path: Path, key: str) -> Any:

@@ -44,15 +44,13 @@ class Hearing:
             except Refused as error:
                 self._ledger.entries.alert(run.id, "review", f"No verdict of the reviewer was accepted: {error}.")
                 raise Unheard(str(error)) from None
-            if not self._ledger.runs.running(run.id) or self._stopped():
+            work = self._ledger.handoffs.part(self._speaker.handoff).progress
+            if not self._ledger.runs.running(run.id) or work.broadly in ("stopped", "dropped"):
                 raise Unheard("the work was stopped")
             if time.monotonic() > deadline:
                 self._watchdog.alarm()
                 raise Unheard("it was silent for longer than `limits.seconds`")
             time.sleep(settings.silence / BEATS)
-
-    def _stopped(self) -> bool:
-        return self._ledger.handoffs.part(self._speaker.handoff).progress.broadly in ("stopped", "dropped")
 
     def _once(self, deadline: float) -> Ruling | None:
         """None if the reviewer is away, or went away."""
@@ -76,9 +74,8 @@ class Hearing:
                 if time.monotonic() > deadline:
                     raise Unheard("it took longer than `limits.seconds`")
                 if (body := self._serve(statement, stack)) is not None:
-                    self._watchdog.post(
-                        "/reply", Reply(nonce=about.nonce, body=body).model_dump_json().encode()
-                    ).close()
+                    reply = Reply(nonce=about.nonce, body=body)
+                    self._watchdog.post("/reply", reply.model_dump_json().encode()).close()
         return None
 
     def _serve(self, statement: Statement, stack: ExitStack) -> Json | None:

@@ -47,8 +47,6 @@ _STATUSES: dict[type[SignoffError], int] = {NotAllowed: 403, Missing: 404, Stale
 
 @dataclass(frozen=True)
 class ConsoleRequest:
-    """One request to the console."""
-
     runner: Runner
     visitor: visitors.Visitor
     request: Request

@@ -58,8 +58,7 @@ def _read_schema(path: Path) -> Any:
     if path.suffix.lower() in (".yaml", ".yml"):
         problems = Problems(path)
         schema = read_yaml(problems)
-        if problems:
-            raise problems.error()
+        problems.require_none()
         return schema
     try:
         return json.loads(read_text(path))

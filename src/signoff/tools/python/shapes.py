@@ -96,9 +96,7 @@ class Shapes:
                 parts[key] = self.read(value, depth)
                 unset += [] if given else [key]
             except Misfit:
-                if not slot.default or (given and isinstance(record, BaseModel)):
-                    raise
-                if given and not _is_default(value, slot):
+                if not slot.default or (given and (isinstance(record, BaseModel) or not _is_default(value, slot))):
                     raise
         for key, value in classes.extras(record).items():
             if key in parts or key in empty:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -66,9 +67,7 @@ class Folder:
             raise ToolError(f"There is no file `{path}`. `list_files` shows what there is.")
         if file.stat().st_size > MAX_BYTES:
             raise ToolError(f"`{path}` is over the limit of {MAX_BYTES:,} bytes.")
-        try:
+        with suppress(UnicodeDecodeError):
             if "\0" not in (text := file.read_bytes().decode()):
                 return text
-        except UnicodeDecodeError:
-            pass
         raise ToolError(f"`{path}` is not UTF-8 text.")
