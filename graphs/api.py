@@ -38,10 +38,9 @@ class Runner:
         show: Watcher | None = None,
     ) -> Result:
         """`show` gets the pieces of an answer that is released before its review."""
+        mode = "custom" if watch or show else "updates"
         try:
-            for event in self._graph.stream(
-                *_input(request, order, thread), stream_mode="custom" if watch or show else "updates"
-            ):
+            for event in self._graph.stream(*_input(request, order, thread), stream_mode=mode):
                 if listener := show if event.get("type") == "text" else watch:
                     listener(event)
         except Repeated as first:
@@ -119,9 +118,8 @@ def _input(request: str, order: Order, thread: str | None) -> tuple[Any, Any]:
 
 def order_for(worker: str | None, context: Json | None, key: str | None = None) -> Order:
     try:
-        return Order(
-            local_caller(json.loads(json.dumps(dict(context or {}), allow_nan=False))), worker or "", key or ""
-        )
+        vouched = json.loads(json.dumps(dict(context or {}), allow_nan=False))
+        return Order(local_caller(vouched), worker or "", key or "")
     except (TypeError, ValueError) as error:
         raise SignoffError(f"The context must be a dict of JSON values: {error}.") from None
 

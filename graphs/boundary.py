@@ -144,9 +144,8 @@ class Threaded(Runnable[Json, Any]):
 
 def for_caller(services: Services, error: Unwritable, caller: Caller) -> Unwritable:
     """Where the ledger is, and how to mend it, is not for a user's key."""
-    return (
-        Unwritable(services.phrases(caller.context)("unavailable")) if caller.keyed and not caller.approver else error
-    )
+    customer = caller.keyed and not caller.approver
+    return Unwritable(services.phrases(caller.context)("unavailable")) if customer else error
 
 
 def _submit(work: Callable[..., Any], *args: Any) -> Future[Any]:

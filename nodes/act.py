@@ -47,11 +47,8 @@ def _claim(node: NodeRuntime, action: Action) -> Action | None:
         verdict = stricter(verdict, _on_edit(node, action, handoff, evidence))
     if services.team.isolated:
         verdict = opinions.joined(verdict, signed)
-    if (
-        permit
-        and verdict.decision == "pause"
-        and _changed_hands(action, approvals.request(services, verdict)["owners"])
-    ):
+    paused = permit and verdict.decision == "pause"
+    if paused and _changed_hands(action, approvals.request(services, verdict)["owners"]):
         permit = None
     level = "deny" if verdict.decision == "revise" else verdict.decision
     valid = permit and permit.digest == action.digest and permit.expires > time.time()

@@ -59,11 +59,8 @@ def intake(
     request = as_request(typed, files, say)
     if worker and worker not in (*services.team.workers, *services.team.flows):
         raise SignoffError(f"The team has no worker {worker!r}. Choose one of: {', '.join(services.team.workers)}.")
-    once = (
-        Key(digest([key, str(services.team.path), thread_key("", caller.context)]), digest([request, worker]))
-        if key
-        else None
-    )
+    whose = [key, str(services.team.path), thread_key("", caller.context)]
+    once = Key(digest(whose), digest([request, worker])) if key else None
     services.ledger.repeats.check(once)
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.

@@ -71,9 +71,8 @@ def _branch(node: NodeRuntime, part: Part, report: Report) -> None:
     step = services.ledger.handoffs.part(part.handoff.branch_of).handoff
     adopts = bool(step.fork and step.fork.adopts)
     # Unless it goes to a person, a conflict is a notice, which would quote to the requester an answer that may lose.
-    passed = (
-        services.ledger.handoffs.answers(part.run, OTHERS) if adopts and services.team.escalate.disagreement else ()
-    )
+    compared = adopts and services.team.escalate.disagreement
+    passed = services.ledger.handoffs.answers(part.run, OTHERS) if compared else ()
     answer.check(tuple(other for other in passed if other[0] not in (step.worker, SYNTHESIS)))
     if adopts and report.status != "progress":
         # It may go out in the name of the step's worker, so the rules about that worker hold too.
@@ -86,11 +85,8 @@ def _branch(node: NodeRuntime, part: Part, report: Report) -> None:
 def _unanswered(node: NodeRuntime, part: Part, report: Report) -> None:
     ledger, status = node.services.ledger, _UNANSWERED[report.status]
     if status == "stopped" and part.progress.tries and node.services.team.escalate.caps:
-        reports = [
-            Report(**entry.body)
-            for entry in ledger.entries.of_run(part.run, "report")
-            if entry.handoff == part.handoff.id
-        ]
+        entries = ledger.entries.of_run(part.run, "report")
+        reports = [Report(**entry.body) for entry in entries if entry.handoff == part.handoff.id]
         for draft in [earlier for earlier in reports if earlier.status in ("done", "needs_input")][-1:]:
             return Answer(node, part, draft).escalate(report.answer)
     reason = "It is not this worker's job." if status == "declined" else report.answer

@@ -83,16 +83,14 @@ def _story(screen: Screen, ledger: "Ledger", name: str, full: bool) -> None:
         about = {"run": run.id, "thread": run.thread_name, "status": run.status}
         screen.json(about | {"events": [asdict(event) for event in events], "costs": costs})
         return
-    screen.say(
-        f"Run {run.id} in thread {_line(run.thread_name, 80)}, {_local(run.started):%Y-%m-%d %Z}: {run.status}\n"
-    )
+    began = f"{_local(run.started):%Y-%m-%d %Z}"
+    screen.say(f"Run {run.id} in thread {_line(run.thread_name, 80)}, {began}: {run.status}\n")
     width = max((len(event.agent) for event in events), default=0)
     # Every line of quoted text is behind a bar, so that none can pass for an event.
     margin = f"{'':{width + 17}}| "
     for event in events:
-        screen.say(
-            f"{event.entry:>4} {_local(event.at):%H:%M:%S}  {event.agent:{width}}  {event.title}", _STYLES[event.tone]
-        )
+        line = f"{event.entry:>4} {_local(event.at):%H:%M:%S}  {event.agent:{width}}  {event.title}"
+        screen.say(line, _STYLES[event.tone])
         for label, text in event.details.items():
             screen.say("\n".join(margin + line for line in f"{label}: {text}".splitlines()))
     if costs:

@@ -33,9 +33,8 @@ def publish(
         tools = sorted({tool for own in loaded.tools.values() for tool in own})
         name, rules = set_of(loaded.team), loader.read_rules(file, tools)
         new = open_ledger().rule_sets.publish(name, rules, local_caller().name, file.name)
-        screen.answer(
-            new.model_dump(mode="json"), f"Published {new.label}, with {len(rules)} rule{'s' * (len(rules) != 1)}."
-        )
+        said = f"Published {new.label}, with {len(rules)} rule{'s' * (len(rules) != 1)}."
+        screen.answer(new.model_dump(mode="json"), said)
         _warn_if_off(screen, loaded.team)
 
 

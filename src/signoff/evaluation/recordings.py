@@ -178,8 +178,7 @@ def _lost(said: _Said, index: int) -> ToolCall:
 def _result(said: _Said, text: str, call: ToolCall) -> Message:
     data = _json(text)
     # OpenAI's form has no mark for a failure, so the usual ways of writing one stand in.
-    failed = (
-        said.is_error or said.status == "error" or _FAILED.match(text) or (isinstance(data, dict) and data.get("error"))
-    )
+    marked = said.is_error or said.status == "error"
+    failed = marked or _FAILED.match(text) or (isinstance(data, dict) and data.get("error"))
     sources = () if failed else (Source(ref=call.tool, text=text),)
     return Message(role="tool", text=text, answers=call, ran=not failed, data=data, sources=sources)

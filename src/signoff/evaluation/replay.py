@@ -98,9 +98,8 @@ class _Past:
             return [Finding(rule="arguments", level="deny", message="the arguments are not a JSON object")]
         if spec := self.replay.tools.get(call.tool):
             bound = {name: self.context.get(key.removeprefix("context.")) for name, key in spec.bind.items()}
-            call = call.model_copy(
-                update={"args": call.args | {name: to for name, to in bound.items() if to is not None}}
-            )
+            given = {name: to for name, to in bound.items() if to is not None}
+            call = call.model_copy(update={"args": call.args | given})
         verdict = rules.on_call(self.replay.rules, call.tool, self.replay.effect(call.tool), self._facts(call))
         return [*verdict.findings, *installed.findings(call, self._case())]
 
@@ -141,11 +140,8 @@ class _Past:
 
         def totals() -> Json:
             failed = {id(message.answers) for _, message in self.results if not message.ran}
-            effects = [
-                (turn, made)
-                for turn, made in self.calls
-                if self.replay.effect(made.tool) != "read" and id(made) not in failed
-            ]
+            ran = [(turn, made) for turn, made in self.calls if id(made) not in failed]
+            effects = [(turn, made) for turn, made in ran if self.replay.effect(made.tool) != "read"]
             return {
                 "run": rules.totals([*this, *(made for turn, made in effects if turn == self.turn)]),
                 "thread": rules.totals([*this, *(made for _, made in effects)]),

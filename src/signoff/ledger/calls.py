@@ -114,11 +114,9 @@ class Calls(RecordingStore):
         self, *, run: str | None = None, thread: str | None = None, since: float = 0, supervision: bool = False
     ) -> list[Cost]:
         """By agent and model, in the order of their first calls. `thread` is a thread's name."""
-        which = (
-            f"at >= :since AND {REAL}"
-            + (f" AND {SUPERVISES}" if supervision else "")
-            + (" AND run = :run" if run else "")
-        )
+        which = f"at >= :since AND {REAL}"
+        which += f" AND {SUPERVISES}" if supervision else ""
+        which += " AND run = :run" if run else ""
         which += " AND run IN (SELECT id FROM runs WHERE thread_name = :thread)" if thread else ""
         rows = self._db.rows(
             "SELECT agent, model, COUNT(*) AS calls, COUNT(usd) AS priced, SUM(usd) AS usd,"

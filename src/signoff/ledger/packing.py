@@ -58,9 +58,8 @@ def packed(body: Message | ToolResult, quotes: int = 0, result: Json | None = No
 
 def _reading(text: str, data: Any) -> list[str] | None:
     """Its name, and the one key that the data has around it, if any."""
-    wanted: dict[bytes, list[str]] = {to_json(data): []} | (
-        {to_json(item): [key] for key, item in data.items()} if isinstance(data, dict) and len(data) == 1 else {}
-    )
+    wrapped = data.items() if isinstance(data, dict) and len(data) == 1 else ()
+    wanted: dict[bytes, list[str]] = {to_json(data): [], **{to_json(item): [key] for key, item in wrapped}}
     for name, read in _READINGS.items():
         with suppress(ValueError, RecursionError):
             if (key := wanted.get(to_json(read(text)))) is not None:

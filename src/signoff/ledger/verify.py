@@ -72,9 +72,8 @@ def verify(db: Database, run: str | None = None, head: str | None = None) -> Ver
             found.entries += count
             found.erased += erased
             found.add(*problems)
-        missing = (
-            {row.run for row in db.rows(_MISSING_RUNS) if run in (None, row.run)} if not (run and found.runs) else set()
-        )
+        orphaned = () if run and found.runs else db.rows(_MISSING_RUNS)
+        missing = {row.run for row in orphaned if run in (None, row.run)}
         found.add(*(Problem(str(name), None, "the run was removed") for name in sorted(missing, key=str)))
         if run and not found.runs and not missing:
             raise SignoffError(f"There is no run {run!r} in this ledger. Check the id, and SIGNOFF_HOME.")

@@ -109,9 +109,7 @@ def _route(body: Json) -> _Told:
 
 def _handoff(body: Json) -> _Told:
     handoff = Handoff.model_validate(body)
-    checks = [
-        check if isinstance(check, str) else check.get("name") or _definition(check) for check in handoff.checks.answer
-    ]
+    checks = [check if isinstance(check, str) else _called(check) for check in handoff.checks.answer]
     ground = handoff.terrain
     terrain = {"consequential": ground.consequential, "irreversible": not ground.reversible}
     terrain["uncertain"] = ground.uncertain
@@ -128,8 +126,8 @@ def _handoff(body: Json) -> _Told:
     return _Told(f"Handoff {handoff.id} to {handoff.worker}", details)
 
 
-def _definition(check: Json) -> str:
-    return str(check.get("cel") or check.get("python") or check.get("command") or "schema")
+def _called(check: Json) -> str:
+    return str(check.get("name") or check.get("cel") or check.get("python") or check.get("command") or "schema")
 
 
 def _message(body: Json) -> _Told:
@@ -232,11 +230,8 @@ def _wait(action: Action) -> _Told:
         titles = {"waiting": "Run paused", "done": f"Pause lifted{by}", "denied": f"Paused run ended{by}"}
     else:
         what = "Answer" if action.call.tool == "release_answer" else "Work at a checkpoint"
-        titles = {
-            "waiting": f"{what} held for a person",
-            "done": f"{what} released{by}",
-            "denied": f"{what} refused{by}",
-        }
+        fates = {"waiting": "held for a person", "done": f"released{by}", "denied": f"refused{by}"}
+        titles = {status: f"{what} {fate}" for status, fate in fates.items()}
     details = {"approval": action.id, "reason": "" if action.status == "done" else action.reason}
     details |= {"for": " or ".join(action.owners)} if action.status == "waiting" else {}
     return _Told(titles[action.status], details, _TONES[action.status], more=_shown_to_person(action))

@@ -90,9 +90,8 @@ class Evidence:
                 found.append(Source(ref="an earlier answer", text=said, kind="report"))
         found += [Source(ref="the user", text=reply, kind="user") for _, reply in self._replies]
         found = [Source(ref="the user", text=pin, kind="user") for pin in handoff.constraints] + found
-        found.append(
-            Source(ref="instructions", text=instructions(self._services, run, handoff.worker), kind="instructions")
-        )
+        briefed = instructions(self._services, run, handoff.worker)
+        found.append(Source(ref="instructions", text=briefed, kind="instructions"))
         found.append(Source(ref="context", text=json.dumps(run.context, ensure_ascii=False), kind="context"))
         inputs = {part.handoff.id: part for part in map(self._author, handoff.inputs)}
         for earlier in inputs.values():
@@ -146,9 +145,8 @@ class Evidence:
     def _totals(self, call: ToolCall | None) -> Json:
         """With this call and what waits ahead of it, and with every effect that has begun."""
         actions = [action for action in self._ledger.actions.of_thread(self._run.thread) if action.kind == "call"]
-        place = next(
-            (place for place, action in enumerate(actions) if call and action.call.id == call.id), len(actions)
-        )
+        places = (place for place, action in enumerate(actions) if call and action.call.id == call.id)
+        place = next(places, len(actions))
         counted = [action for action in actions[:place] if action.status in ("waiting", "permitted", *_BEGUN)]
         counted += [action for action in actions[place + 1 :] if action.status in _BEGUN]
         this = [call] if call else []

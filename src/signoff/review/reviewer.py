@@ -37,9 +37,8 @@ class OwnChannel:
 
     @property
     def review(self) -> Review:
-        return Review(
-            **self.handoff.checks.review | ({} if self.node.services.team.uses("probing") else {"questions": 0})
-        )
+        unasked = {} if self.node.services.team.uses("probing") else {"questions": 0}
+        return Review(**self.handoff.checks.review | unasked)
 
     def call(self, role: str, prompt: Prompt, author: str) -> str:
         self.node.say("reviewer", f"reviewing {self.handoff.worker}")
@@ -112,9 +111,8 @@ def consult(
             if not (left and (question := opinions.question(reply))):
                 break
             try:
-                answered.append(
-                    {"question": question, "answer": clip(channel.ask(question, part), opinions.ANSWER_TOKENS)}
-                )
+                answer = clip(channel.ask(question, part), opinions.ANSWER_TOKENS)
+                answered.append({"question": question, "answer": answer})
             except (ModelError, Halted) as error:
                 return [*findings, opinions.undecided(f"the worker did not answer its question: {error}")]
         try:

@@ -31,9 +31,8 @@ def plan(node: NodeRuntime) -> Routing | None:
         return _flow(node, parts)
     last = Routing(**services.ledger.entries.latest(run.id, "route"))
     if last.more and decisions.stalled(parts):
-        services.ledger.entries.alert(
-            run.id, "router", f"Routing stopped: {parts[-1].handoff.worker} had no more to add."
-        )
+        worker = parts[-1].handoff.worker
+        services.ledger.entries.alert(run.id, "router", f"Routing stopped: {worker} had no more to add.")
     elif last.more and (more := _go_on(node, parts, Question("the next step", parts=parts))):
         return more
     return None if services.team.model("cheap").small else decisions.synthesis(parts, run.request)

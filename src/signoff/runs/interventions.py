@@ -52,9 +52,8 @@ def retract(ledger: Ledger, run: str, handoff: str, reason: str) -> None:
 def retract_unjudged(services: Services, run: str, worker: str = "") -> None:
     """Work that is stopped before its verdict never gets one. Only in shadow would that have changed nothing."""
     ledger, retracted = services.ledger, False
-    for posted in (
-        one for one in ledger.handoffs.progress(run) if one.status == "posted" and worker in ("", one.worker)
-    ):
+    unjudged = (one for one in ledger.handoffs.progress(run) if one.status == "posted" and worker in ("", one.worker))
+    for posted in unjudged:
         if answers.mode(services.team, ledger.handoffs.part(posted.id).handoff) != "shadow":
             reason = f"{RETRACTED} {posted.worker}: it was stopped before its verdict."
             with ledger.atomic(run):

@@ -68,12 +68,8 @@ def _about(approval: Approval) -> str:
 def _send(services: Services, run: Run, about: str, event: Json) -> None:
     services.ledger.entries.add(run.id, "notice", "ask", {"event": event["event"], "about": about})
     # Chat services show `text`, and would read <...> in it as a link or a mention.
-    event |= {
-        "text": html.escape(event["text"], quote=False),
-        "run": run.id,
-        "thread": run.thread_name,
-        "requester": run.requester,
-    }
+    event["text"] = html.escape(event["text"], quote=False)
+    event |= {"run": run.id, "thread": run.thread_name, "requester": run.requester}
     threading.Thread(target=_post, args=(services, run, event), name=_THREAD, daemon=False).start()
 
 

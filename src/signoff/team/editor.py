@@ -58,8 +58,6 @@ def _widened(given: Json) -> Json:
             return schema | {"type": [kind, "string"], "pattern": f"{_NUMBER}|{_VARIABLE}"}
         case "boolean":
             spelled = {"type": "string", "pattern": f"{_BOOLEAN}|{_VARIABLE}"}
-            return schema | {
-                "type": ["boolean", "string", "integer"],
-                "anyOf": [{"enum": [True, False, 0, 1]}, spelled],
-            }
+            either = [{"enum": [True, False, 0, 1]}, spelled]
+            return schema | {"type": ["boolean", "string", "integer"], "anyOf": either}
     return schema

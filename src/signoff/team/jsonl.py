@@ -46,10 +46,8 @@ def _cause(error: Exception, line: int) -> str:
         return "it has a Markdown code fence"
     if error.doc.startswith(("#", "//", "/*"), error.pos):
         return "JSON has no comments"
-    if (
-        error.doc[: error.pos + 1].rstrip("]}").rstrip().endswith(",")
-        and error.doc[error.pos :].lstrip(", ")[:1] in "]}"
-    ):
+    before, after = error.doc[: error.pos + 1], error.doc[error.pos :]
+    if before.rstrip("]}").rstrip().endswith(",") and after.lstrip(", ")[:1] in "]}":
         return f"there is a comma with nothing after it at line {error.lineno}, column {error.colno}"
     where = f"column {error.colno}" if error.lineno == line else f"line {error.lineno}, column {error.colno}"
     return f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at {where}"

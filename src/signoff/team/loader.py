@@ -218,9 +218,8 @@ def _agents(
             problems.add(place, str(error))
             continue
         if acting := [key for key, tool in tools[name].items() if key not in declared and tool.effect != "read"]:
-            problems.warn(
-                place, f"These count as irreversible: {', '.join(acting)}. Name those that only read in `reads`."
-            )
+            fix = "Name those that only read in `reads`."
+            problems.warn(place, f"These count as irreversible: {', '.join(acting)}. {fix}")
         yield name, agent
 
 

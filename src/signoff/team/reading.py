@@ -124,12 +124,10 @@ class _Values:
             return self._mapping(node, place, depth + 1)
         if isinstance(node, SequenceNode):
             return [self.of(item, (*place, position), depth + 1) for position, item in enumerate(node.value)]
+        if kind not in ("null", "bool", "int", "float"):
+            return self._text(node)
         try:
-            return (
-                self._yaml.constructor.construct_object(node)
-                if kind in ("null", "bool", "int", "float")
-                else self._text(node)
-            )
+            return self._yaml.constructor.construct_object(node)
         except (ValueError, LookupError):  # Such as `0x_`, which only looks like a number.
             return node.value
 

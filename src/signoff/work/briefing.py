@@ -171,11 +171,8 @@ class Briefing:
         """The results and then the question, with no trace of tools, is what a small model answers best."""
         results = [message for message in said if message.answers]
         shown = [message for message in results if message.ran] or results[-1:]
-        effects = [
-            told
-            for told in results
-            if told.answers and told.answers.tool in self.tools and self.tools[told.answers.tool].effect != "read"
-        ]
+        acting = {name for name, tool in self.tools.items() if tool.effect != "read"}
+        effects = [told for told in results if told.answers and told.answers.tool in acting]
         texts = [clip(message.text, self.budget // 2 // len(effects or shown)) for message in effects or shown]
         task = render("answer_small", results=texts, task=self._brief, acted=bool(effects), language=self._language)
         retry = [message for message in said if message.aside][-2:]

@@ -55,9 +55,8 @@ class Work:
             if not calls:
                 return _report(reply)
             if missing := self._invented(calls):
-                return Report(
-                    status="needs_input", answer=self.node.phrases("need", missing=missing), model=reply.model
-                )
+                question = self.node.phrases("need", missing=missing)
+                return Report(status="needs_input", answer=question, model=reply.model)
 
     def _cut_off(self) -> bool:
         """An unsupervised agent that was paused or killed has left no record of the tools that it ran."""
@@ -81,9 +80,8 @@ class Work:
             from signoff.work.agents.stepping import step  # slow to import
 
             meter, left = Meter(self.services.team, self.ledger, speaker), self.deadline - time.time()
-            return step(
-                agent, [told for told in prompt.messages if told.text or told.role != "system"], meter, left, self._note
-            )
+            messages = [told for told in prompt.messages if told.text or told.role != "system"]
+            return step(agent, messages, meter, left, self._note)
         try:
             shown = streaming.listener(self.node, self.handoff) if prompt.tools else None
             return self.services.gateway.call(speaker, self.role, prompt, shown)
@@ -96,10 +94,8 @@ class Work:
         return tuple(ToolCall(id=new_id(9), tool=tool.name, args=tool.opening(goal)) for tool in tools if tool.opening)
 
     def _invented(self, calls: tuple[ToolCall, ...]) -> str:
-        tools = self.briefing.tools
-        acting = [
-            call for call in calls if self.briefing.small and call.tool in tools and tools[call.tool].effect != "read"
-        ]
+        tools = self.briefing.tools if self.briefing.small else {}
+        acting = [call for call in calls if call.tool in tools and tools[call.tool].effect != "read"]
         known = Evidence(self.services, self.run, self.handoff).sources if acting else []
         return ", ".join(self._lacking(call, names) for call in acting if (names := small.invented(call, known)))
 
@@ -140,9 +136,8 @@ class Work:
                 self._note(_told(call, self.services.execute(tool, effects.arguments(call), invocation)))
             except Exception as error:
                 self.node.say(self.name, f"{call.tool if call.tool in self.briefing.tools else 'a call'} failed")
-                self._note(
-                    Message(role="tool", answers=call, text=f"Error: {effects.cause(error) or type(error).__name__}")
-                )
+                cause = effects.cause(error) or type(error).__name__
+                self._note(Message(role="tool", answers=call, text=f"Error: {cause}"))
         return tuple(proposed)
 
     def _artifact(self, call: ToolCall) -> str:
@@ -199,8 +194,7 @@ def _report(reply: Completion) -> Report:
         return Report(status="done", model=reply.model)  # with no answer, which review sends back
     answer = said.answer.strip() or reply.text
     if said.status == "failed":
-        return Report(
-            status="failed", answer="The worker said that it could not do this.", summary=answer, gave_up=True
-        )
+        admitted = "The worker said that it could not do this."
+        return Report(status="failed", answer=admitted, summary=answer, gave_up=True)
     notes = {"left_open": said.left_open or "", "substituted": said.substituted or ""}
     return Report(status=said.status, answer=answer, confidence=said.confidence, model=reply.model, **notes)

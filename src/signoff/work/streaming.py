@@ -42,10 +42,8 @@ def listener(node: NodeRuntime, handoff: Handoff) -> OnText | None:
         # A model without native tools calls them in JSON, and some think aloud in tags.
         if (piece := clean(piece)) and opening not in ("{", "<", "`"):
             node.show(handoff.worker, piece, first=first)
-            _push(
-                node,
-                _streams.setdefault(node.writer, {}).setdefault(node.run.id, Shown(node.phrases)).add(piece, first),
-            )
+            shown = _streams.setdefault(node.writer, {}).setdefault(node.run.id, Shown(node.phrases))
+            _push(node, shown.add(piece, first))
 
     return show
 

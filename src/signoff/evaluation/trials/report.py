@@ -72,9 +72,8 @@ def _limits(trial: Trial, pairs: Sequence[tuple[Score, Score]]) -> list[str]:
     every, used = [score for pair in pairs for score in pair], {part for first, _ in pairs for part in first.used}
     requests, broken = [task.request for task in trial.tasks], sum(one.outcome == "failed" for one in every)
     left = len(trial.tasks) - len(pairs)
-    acting = any(
-        tool.effect != "read" for arm in trial.arms.values() for tools in arm.tools.values() for tool in tools.values()
-    )
+    tools = (tool for arm in trial.arms.values() for own in arm.tools.values() for tool in own.values())
+    acting = any(tool.effect != "read" for tool in tools)
     cases = {
         f"{left} of the tasks have not run. To judge now would be to stop at a lucky moment.": left,
         f"Fewer than {keeping.FEWEST} tasks are no evidence either way.": len(pairs) < keeping.FEWEST,

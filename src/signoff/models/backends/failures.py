@@ -52,9 +52,8 @@ def rejected(status: int, said: str, sent: Collection[str], params: Collection[s
     if "reasoning_effort" in said and "tools" in sent and "reasoning_effort" not in params:
         # OpenAI's newer models take tools only with reasoning off, and some of them cannot turn it off.
         return "tools" if "reasoning_effort" in sent else "reasoning"
-    return next(
-        (name for name, (key, sign) in _REJECTIONS.items() if key in sent and re.search(sign, said, re.I)), None
-    )
+    named = (name for name, (key, sign) in _REJECTIONS.items() if key in sent and re.search(sign, said, re.I))
+    return next(named, None)
 
 
 def lasting(lacks: Feature | None, said: str) -> bool:

@@ -72,9 +72,8 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The first line that names both columns: its number, the delimiter that it uses, and its names."""
     for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter in ",;\t|":
-            names = [
-                _plain(name) for name in next(csv.reader([line[:9999]], delimiter=delimiter, skipinitialspace=True), [])
-            ]
+            cells = next(csv.reader([line[:9999]], delimiter=delimiter, skipinitialspace=True), [])
+            names = [_plain(name) for name in cells]
             if names.count("text") == names.count("worker") == 1:
                 return number, delimiter, names
     raise SignoffError(f"{path} has no header with the columns text and worker: save it as CSV that starts text,worker")

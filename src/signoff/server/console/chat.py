@@ -42,11 +42,8 @@ def words(say: Phrases) -> dict[str, str]:
 
 def turns(console: ConsoleRequest, chat: str) -> Json:
     runs = console.ledger.runs.of_thread(thread_key(_thread(chat), console.caller.context))
-    return {
-        "turns": [
-            _turn(console, run) for run in runs if (run.team, run.requester) == (console.team, console.caller.name)
-        ]
-    }
+    own = [run for run in runs if (run.team, run.requester) == (console.team, console.caller.name)]
+    return {"turns": [_turn(console, run) for run in own]}
 
 
 def _turn(console: ConsoleRequest, run: Run) -> Json:

@@ -65,9 +65,8 @@ def check_reviewers(team: Team, problems: Problems) -> None:
             lack = "The team has no other model to review this worker, so a person will. Add a `reviewer` model."
             problems.warn(("workers", name, "review"), lack)
         elif opinions.family(team.model(judge).model) == opinions.family(author):
-            alike = (
-                f"{team.model(judge).model} reviews {author}, and models of one family tend to share their mistakes."
-            )
+            pair = f"{team.model(judge).model} reviews {author}"
+            alike = f"{pair}, and models of one family tend to share their mistakes."
             problems.warn(("models", judge), f"{alike} Name a `reviewer` from another maker.")
             return
 
@@ -139,9 +138,8 @@ def check_arguments(rule: Rule, tools: Iterable[Tool], place: Place, problems: P
     known = arguments(named)
     for name in dict.fromkeys(re.findall(r"(?<![\w.])args\.(\w+)\b(?!\s*\()", unquoted(rule.when))):
         if known and name not in known:
-            fault = (
-                f"`{rule.name}` reads `args.{name}`, which is no argument of {' or '.join(rule.tool) or 'any tool'}."
-            )
+            whose = " or ".join(rule.tool) or "any tool"
+            fault = f"`{rule.name}` reads `args.{name}`, which is no argument of {whose}."
             # A rule for every tool may be meant for one that the team does not have yet.
             report = problems.add if rule.tool else problems.warn
             report((*place, "when"), f"{fault} {suggest(name, known)}")

@@ -42,12 +42,8 @@ def _reviews(team: Team, tools: Mapping[str, Mapping[str, Tool]], problems: Prob
     for name, worker in team.workers.items():
         review, effects = worker.review, {key: tool.effect for key, tool in tools[name].items()}
         consequential = terrain.survey(worker, effects, unsure=False).consequential
-        if (
-            review.rubric
-            or review.checkpoint_every
-            or name in branches
-            or (consequential and "reviewer" in team.models)
-        ):
+        asked = review.rubric or review.checkpoint_every or (consequential and "reviewer" in team.models)
+        if asked or name in branches:
             continue
         for key in sorted(review.model_fields_set & {"strictness", "confidence", "questions"}):
             fault = f"`{key}` is for the reviewer model, which is never asked about `{name}`."

@@ -58,9 +58,8 @@ class PassageStore:
         with self.db:
             for name in kept.keys() - stamps.keys():
                 self._forget(name)
-            for name in self._in_steps(
-                "Reading documents", [name for name in stamps if stamps[name] != kept.get(name)]
-            ):
+            changed = [name for name in stamps if stamps[name] != kept.get(name)]
+            for name in self._in_steps("Reading documents", changed):
                 self._forget(name)
                 self._add(name, Path(paths[name]), stamps[name])
             if kept != stamps:
@@ -105,9 +104,8 @@ class PassageStore:
         rows = self.db.execute("SELECT id, value FROM passage LEFT JOIN vector USING (digest) ORDER BY id").fetchall()
         self.rows = [row for row, _ in rows]
         if with_vectors:
-            self.vectors = np.frombuffer(b"".join(value for _, value in rows), np.float32).reshape(
-                -1, encoder.DIMENSIONS
-            )
+            packed = b"".join(value for _, value in rows)
+            self.vectors = np.frombuffer(packed, np.float32).reshape(-1, encoder.DIMENSIONS)
         noted = self.db.execute("SELECT name, notes FROM file WHERE notes IS NOT NULL ORDER BY name")
         notes = {name: [Note(*note) for note in json.loads(listed)] for name, listed in noted}
         for name, each in notes.items():

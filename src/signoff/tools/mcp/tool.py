@@ -160,10 +160,8 @@ class _Server:
 
 def _may_have_run(tool: types.Tool, error: str) -> bool:
     """Whether an error may be the server's about the result. With no reason given, nothing says that it is not."""
-    schema, unexplained = (
-        tool.output_schema or {},
-        not error.strip() or error.rstrip(" .:").endswith(f"tool {tool.name}"),
-    )
+    schema = tool.output_schema or {}
+    unexplained = not error.strip() or error.rstrip(" .:").endswith(f"tool {tool.name}")
     titled = "title" in schema and re.search(rf"validation errors? for {re.escape(str(schema['title']))}\b", error)
     return bool(_BAD_RESULT.search(error) or titled or (schema and unexplained))
 

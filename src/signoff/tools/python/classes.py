@@ -148,14 +148,13 @@ def assembled(kind: Any, fields: dict[str, Any], extra: dict[str, Any], given: s
     """An instance made without any of its class's code. `model_construct` would call `model_post_init`."""
     record, state = object.__new__(kind), fields | extra
     if issubclass(kind, BaseModel):
-        private = {name: one for name, one in kind.__private_attributes__.items() if _has_default(one)}
+        declared = kind.__private_attributes__
+        private = {name: _default(one) for name, one in declared.items() if _has_default(one)}
         state = {
             "__dict__": fields,
             "__pydantic_fields_set__": given,
             "__pydantic_extra__": extra if takes_extras(kind) else None,
-            "__pydantic_private__": {name: _default(one) for name, one in private.items()}
-            if kind.__private_attributes__
-            else None,
+            "__pydantic_private__": private if declared else None,
         }
     for name, value in state.items():
         object.__setattr__(record, name, value)

@@ -173,9 +173,8 @@ class Signature:
 
     def _require_known(self, args: Json) -> None:
         if unknown := [name for name in args if name not in self.names]:
-            raise ToolError(
-                f"There is no argument `{unknown[0]}`. The arguments are: {', '.join(self._shown) or 'none'}."
-            )
+            shown = ", ".join(self._shown) or "none"
+            raise ToolError(f"There is no argument `{unknown[0]}`. The arguments are: {shown}.")
 
 
 @contextmanager

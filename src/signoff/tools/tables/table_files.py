@@ -79,9 +79,8 @@ class Table:
         try:
             connection.execute(f"CREATE VIEW {quoted(self.name)} AS SELECT * FROM {scan}")
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.PermissionException) as error:
-            raise SignoffError(
-                f"{self.path} cannot be read: export it again ({str(error).splitlines()[0]})."
-            ) from error
+            cause = str(error).splitlines()[0]
+            raise SignoffError(f"{self.path} cannot be read: export it again ({cause}).") from error
 
 
 def _name(*words: str) -> str:

@@ -133,9 +133,8 @@ class Layout:
             self.notes.append(f"Above the table: {' '.join(filter(None, chain(*titles)))[:80]!r}.")
         head = [row for row in head if row[0] > abs(start) and row[1] != self.header]
         if len(head) > 1 and _units(head[0][1], head[1][1]):
-            self.notes.append(
-                f"Units or a rule under the header, left out: {', '.join(filter(None, head.pop(0)[1]))[:80]}."
-            )
+            units = ", ".join(filter(None, head.pop(0)[1]))
+            self.notes.append(f"Units or a rule under the header, left out: {units[:80]}.")
         wordy = [(number, _filled(cells)) for number, cells in head if _words(cells)]
         if spec.header is None and len(head) > 2 and wordy == [(head[0][0], len(self.header))]:
             self.notes.append(f"Row {head[0][0]} has no figures. If it names the columns, set `header: {head[0][0]}`.")
