@@ -126,11 +126,7 @@ class Evidence:
 
     def _facts(self, call: ToolCall | None, given: Json) -> rules.Facts:
         run = self._run
-        given |= {
-            "worker": self._handoff.worker,
-            "context": run.context,
-            "now": datetime.now(UTC),
-        }
+        given |= {"worker": self._handoff.worker, "context": run.context, "now": datetime.now(UTC)}
 
         @cache
         def fact(name: str) -> Any:

@@ -44,13 +44,15 @@ class Hearing:
             except Refused as error:
                 self._ledger.entries.alert(run.id, "review", f"No verdict of the reviewer was accepted: {error}.")
                 raise Unheard(str(error)) from None
-            work = self._ledger.handoffs.part(self._speaker.handoff).progress
-            if not self._ledger.runs.running(run.id) or work.broadly in ("stopped", "dropped"):
+            if not self._ledger.runs.running(run.id) or self._stopped():
                 raise Unheard("the work was stopped")
             if time.monotonic() > deadline:
                 self._watchdog.alarm()
                 raise Unheard("it was silent for longer than `limits.seconds`")
             time.sleep(settings.silence / BEATS)
+
+    def _stopped(self) -> bool:
+        return self._ledger.handoffs.part(self._speaker.handoff).progress.broadly in ("stopped", "dropped")
 
     def _once(self, deadline: float) -> Ruling | None:
         """None if the reviewer is away, or went away."""
