@@ -48,9 +48,8 @@ def _is_claim(claim: ActionClaim, case: Case, refused: bool) -> bool:
 
 def _reported(claim: ActionClaim, case: Case) -> bool:
     named = [mention.value for mention in mentions(claim.clause)]
-    word = (
-        "refunded" if claim.kind == "refund" else claim.verb.replace("cancell", "cancel").replace("cancel", "cancell?")
-    )
+    spellings = claim.verb.replace("cancell", "cancel").replace("cancel", "cancell?")
+    word = "refunded" if claim.kind == "refund" else spellings
     status = re.compile(rf"(?<![a-z])(?:{word}|{claim.verb})")
     event = re.compile(rf"\b(?:was|were|been|got|i|i've|have|you)(?: \w+)? {status.pattern}")
     # A record has its own words for a status, so any will do for one that the answer dates.

@@ -65,9 +65,8 @@ class Scorecard(TypedDict):
 def scorecard(attempts: Sequence[Attempt], by: By = "prompt") -> Scorecard:
     ended = [attempt for attempt in attempts if attempt.ended]
     # The sort is stable, so a worker's versions stay in the order in which they came.
-    rows = sorted(
-        (_row(group, **key) for key, group in _split(ended, by)), key=lambda row: (row["team"], row["worker"])
-    )
+    rows = [_row(group, **key) for key, group in _split(ended, by)]
+    rows.sort(key=lambda row: (row["team"], row["worker"]))
     return Scorecard(
         rows=rows,
         total=_row(ended),

@@ -147,8 +147,7 @@ def positions(candidates: Sequence[Candidate], rulings: Rulings) -> list[Positio
     """The different answers, the best supported first. Among equals the earlier candidate leads."""
     every = []
     for one in candidates:
-        others = (other for other in candidates if other is not one and agree(one, other, rulings))
-        backers = (one, *others)
+        backers = (one, *(other for other in candidates if other is not one and agree(one, other, rulings)))
         every.append(Position(backers, votes(backers)))
     kept: list[Position] = []
     for position in sorted(every, key=lambda one: (one.weight, one.lead.backing), reverse=True):

@@ -23,9 +23,8 @@ _MIXED = "Where a count meets a decimal, convert it: `double(size(args.items)) *
 def _latest(results: list[Any], field: str, value: Any) -> list[Any]:
     """The newest result in which `field` is `value`, as a list of one or none, so that `exists` can name it."""
     records = (told["result"] for told in results)
-    return [record for record in records if isinstance(record, dict) and field in record and record[field] == value][
-        -1:
-    ]
+    fitting = [record for record in records if isinstance(record, dict) and field in record and record[field] == value]
+    return fitting[-1:]
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

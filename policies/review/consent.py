@@ -97,9 +97,8 @@ def always(rules: Sequence[Rule], tool: str, *, before_approvers: bool) -> bool:
 
 def authority(caller: Caller, requester: str, owners: Sequence[str] = ()) -> Level | None:
     """The strictest verdict that this caller may overrule on a run of this requester's."""
-    if caller.approver and not (
-        caller.keyed and (caller.name == requester or caller.name not in (owners or [caller.name]))
-    ):
+    barred = caller.keyed and (caller.name == requester or caller.name not in (owners or [caller.name]))
+    if caller.approver and not barred:
         return "pause"
     return "confirm" if caller.name == requester else None
 
@@ -108,11 +107,8 @@ def repeated(call: ToolCall, run: str, earlier: Sequence[Action]) -> Finding | N
     """Refuses what nobody should be asked about twice. `earlier` are the thread's actions before this one."""
     for action in earlier:
         # A default such as a fresh id makes the arguments of two equal calls differ.
-        resent = call.sent is not None and (action.run, action.call.tool, action.call.sent) == (
-            run,
-            call.tool,
-            call.sent,
-        )
+        same_tool = (action.run, action.call.tool) == (run, call.tool)
+        resent = same_tool and call.sent is not None and action.call.sent == call.sent
         if action.digest != digest([call.tool, call.args]) and not resent:
             continue
         if action.status == "denied" and action.decided_by and (action.run == run or action.level == "pause"):

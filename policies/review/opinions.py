@@ -123,14 +123,11 @@ def read(reply: str, review: Review) -> list[Finding]:
     if reply.count('"verdict"') > 1:
         raise ValueError("it holds more than one verdict")
     gravest = sorted(opinion.findings, key=lambda fault: -_COUNTS["strict"].index(fault.severity))
-    faults = gravest[:5] or (
-        [] if opinion.verdict == "pass" else [_Fault(severity="critical", message="It does not pass.")]
-    )
+    unexplained = [] if opinion.verdict == "pass" else [_Fault(severity="critical", message="It does not pass.")]
+    faults = gravest[:5] or unexplained
     if opinion.confidence < review.confidence:
-        said = " ".join(fault.message for fault in faults)
-        return [
-            undecided(f"it would {opinion.verdict} this, but is only {opinion.confidence:.0%} sure. {clip(said, 150)}")
-        ]
+        said = clip(" ".join(fault.message for fault in faults), 150)
+        return [undecided(f"it would {opinion.verdict} this, but is only {opinion.confidence:.0%} sure. {said}")]
 
     def level(fault: _Fault) -> Level:
         counts: Level = "deny" if fault.severity in _COUNTS[review.strictness] else "log"

@@ -20,9 +20,8 @@ def validator(schema: Any, key: str, subject: str) -> Callable[[Any], Any]:
         fix = "Give a JSON Schema such as `{type: object, properties: ...}`, or `{file: PATH}`"
         fix += ", or `module:Model`." if key == "output" else "."
         raise TeamError(f"`{key}` has no JSON Schema keyword, so it would accept anything. {fix}")
-    kind = (
-        validator_for(schema, Draft202012Validator) if isinstance(schema.get("$schema"), str) else Draft202012Validator
-    )
+    named = isinstance(schema.get("$schema"), str)
+    kind = validator_for(schema, Draft202012Validator) if named else Draft202012Validator
     try:
         kind.check_schema(schema)
     except SchemaError as error:

@@ -58,9 +58,8 @@ class Evidence:
         unseen: dict[str, Effect] = {
             told.answers.tool: "irreversible" for worker, told in self._results if told.answers and worker in wild
         }
-        declared = {
-            name: effect for worker in services.team.workers for name, effect in services.effects(worker).items()
-        }
+        effects = map(services.effects, services.team.workers)
+        declared = {name: effect for own in effects for name, effect in own.items()}
         return Case(
             task=handoff,
             request=self._run.request,

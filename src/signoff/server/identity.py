@@ -27,9 +27,8 @@ def identify(keys: Keys, headers: Headers) -> Visitor:
     if not secret:
         raise Refused(401, "Send an access key as `Authorization: Bearer KEY` or `X-Api-Key: KEY`.", headers=CHALLENGE)
     if not (key := keys.find(secret)):
-        raise Refused(
-            401, "This access key is unknown or revoked. `signoff keys add` makes a new one.", headers=CHALLENGE
-        )
+        unknown = "This access key is unknown or revoked. `signoff keys add` makes a new one."
+        raise Refused(401, unknown, headers=CHALLENGE)
     name, vouched = _forwarded(headers) if key.frontend else (key.name, {})
     context = vouched | key.context | {"user": name}
     return Visitor(Caller(name=name, context=context, approver=key.role != "user", keyed=True), key.role)

@@ -9,7 +9,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.policies.language.describing import CURRENCY, FIELD
 from signoff.prompts.phrases import primary
-from signoff.team.schema import Describe, DescribeFunction
+from signoff.team.schema.tools import Describe, DescribeFunction
 from signoff.tools.hooks import Hook
 
 

@@ -161,6 +161,10 @@ def _database(path: Path, spec: schema.Tables, targets: Iterator[Path]) -> list[
     return parts
 
 
+def _cell(value: object) -> str:
+    return _NULL if value is None else f"<{len(value)} bytes>" if isinstance(value, bytes) else str(value)
+
+
 def _stored(where: str, database: sqlite3.Connection, table: str, spec: schema.Tables, target: Path) -> Part:
     """SQLite does not enforce declared types, so the values decide. Text stays text unless it is all ISO dates."""
     names = [one[0] for one in database.execute(f"SELECT * FROM {quoted(table)} LIMIT 0").description]
@@ -172,13 +176,7 @@ def _stored(where: str, database: sqlite3.Connection, table: str, spec: schema.T
         Column(name, () if name.lower() in text else ("whole", ".") if kind & {"integer", "real"} else ("iso",))
         for name, kind in zip(distinct_names(names), stored, strict=True)
     ]
-    rows = (
-        [
-            _NULL if value is None else f"<{len(value)} bytes>" if isinstance(value, bytes) else str(value)
-            for value in row
-        ]
-        for row in database.execute(f"SELECT * FROM {quoted(table)}")
-    )
+    rows = (list(map(_cell, row)) for row in database.execute(f"SELECT * FROM {quoted(table)}"))
     _stage(where, target, columns, rows)
     selected = []
     for position, (column, kind) in enumerate(zip(columns, stored, strict=True)):

@@ -23,9 +23,8 @@ _OF_A_WORKER = ("does", "checks", "review", "stakes")
 def own_copy(path: str | Path) -> Team:
     """Only what it judges by, so that no variable of a worker, a tool or the webhook has to be set."""
     team = loader.outline(path, only=_judged_by)
-    if "reviewer" not in team.models and any(
-        opinions.wanted(team, worker.review, consequential=False) for worker in team.workers.values()
-    ):
+    judged = (opinions.wanted(team, worker.review, consequential=False) for worker in team.workers.values())
+    if "reviewer" not in team.models and any(judged):
         raise TeamError(f"{path} has a rubric, and this process uses no worker's model. Add `models.reviewer`.")
     return team
 
