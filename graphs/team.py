@@ -8,9 +8,10 @@ intake -> router -+-> workers (parallel) -> review ----------> router
 """
 
 from functools import partial
+from typing import Any
 
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, Command
@@ -40,7 +41,7 @@ def wire(services: Services, checkpointer: Checkpointer = None) -> Graph:
     workers = (*services.team.workers, SYNTHESIS)
     graph = StateGraph(State, input_schema=Input)
 
-    begin = Threaded(services, partial(_begin, services))  # not guarded: it has no run yet
+    begin: Runnable[Any, Any] = Threaded(services, partial(_begin, services))  # not guarded: it has no run yet
     graph.add_node("intake", begin, input_schema=Input, destinations=("router", END))
     graph.add_node(
         "router",
