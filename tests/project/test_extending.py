@@ -13,7 +13,7 @@ from served import SIGNOFF
 
 import signoff
 from signoff.routing import tiers
-from signoff.testing import Script, call
+from signoff.testing import Script, call, plan
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example"
 WORKERS = {"basic": {"does": "Answers customers"}, "gold": {"does": "Answers gold customers"}}
@@ -79,6 +79,12 @@ def test_a_request_that_every_tier_passes_on_goes_back_to_the_user(shop):
     with Script() as script:
         result = script.run("Help me", with_tier(shop, "return None"))
     assert (result["outcome"], result["answer"].splitlines()[0]) == ("waiting", "Which of these do you need?")
+
+
+def test_a_worker_that_handed_a_request_back_does_not_get_it_from_the_same_tier_again(shop):
+    with Script(gold=[call("report", status="not_mine")], router=plan(("basic", "Help")), basic="Here.") as script:
+        result = script.run("Help me", with_tier(shop, "return request.to('gold', 'mine')", "model"))
+    assert result["answer"] == "Here."
 
 
 def test_a_tier_that_is_not_installed_is_named_at_load(shop):

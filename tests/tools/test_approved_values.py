@@ -402,6 +402,11 @@ def test_private_state_follows_an_edit(tool_of):
     "code",
     [
         "@validate_call\ndef use(amount: Cents, id: Fresh):\n    return [amount, id]",
+        "import functools\n@validate_call\ndef pay(amount: Cents, id: Fresh):\n    return [amount, id]\n"
+        "use = functools.partial(pay)",
+        "class Bank:\n    @validate_call\n    def pay(self, amount: Cents, id: Fresh):\n        return [amount, id]\n"
+        "use = Bank().pay",
+        "@tool(description='Pays')\n@validate_call\ndef use(amount: Cents, id: Fresh):\n    return [amount, id]",
         "class In(BaseModel):\n    amount: Cents = Field(alias='sum')\n    id: Fresh\n"
         "class Use(BaseTool):\n    name: str = 'use'\n    description: str = ''\n    args_schema: Any = In\n"
         "    def _run(self, amount, id):\n        return [amount, id]\nuse = Use()",
@@ -412,6 +417,34 @@ def test_a_tool_that_would_validate_its_own_arguments_does_not(tool_of, code):
     made = proposed(tool, amount=7)
     assert received(tool, made) == [700, made.args["id"]] != [700, proposed(tool, amount=7).args["id"]]
     assert received(tool, effects.edited(tool, made, {"amount": 800})) == [800, made.args["id"]]
+
+
+@pytest.mark.parametrize("outer", ["", "@tool(description='Pays')"])
+def test_validation_that_cannot_be_taken_off_may_not_change_a_value(tool_of, outer):
+    logged = "import functools\ndef logged(f):\n    return functools.wraps(f)(lambda *a, **k: f(*a, **k))\n"
+    tool = tool_of(
+        f"{logged}{outer}\n@logged\n@validate_call\ndef use(n: int, amount: Cents | None = None):\n    return [n]"
+    )
+    assert received(tool, proposed(tool, n=1)) == [1]
+    with pytest.raises(ToolError, match="would change `amount` again"):
+        proposed(tool, n=1, amount=7)
+
+
+def test_a_default_that_json_cannot_carry_is_the_very_object(tool_of):
+    tool = tool_of("UNSET = object()\ndef use(n: int, phone=UNSET):\n    return [phone is UNSET]")
+    assert received(tool, proposed(tool, n=1)) == [True]
+
+
+def test_text_with_attributes_of_its_own_and_an_iterable_arrive_whole(tool_of):
+    tool = tool_of(
+        "from collections.abc import Iterable\n"
+        "class Sku(str):\n    def __init__(self, text):\n        self.family = text[0]\n"
+        "    @classmethod\n    def __get_pydantic_core_schema__(cls, source, handler):\n"
+        "        return handler(Annotated[str, AfterValidator(cls)])\n"
+        "def use(sku: Sku, sizes: Iterable[int], tags: set[int | str]):\n    return [sku.family, *sizes, len(tags)]"
+    )
+    made = proposed(tool, sku="K1", sizes=["2"], tags=[1])
+    assert received(tool, effects.edited(tool, made, {"tags": [1, 2, "a"]})) == ["K", 2, 3]
 
 
 def test_a_pydantic_1_schema_may_not_change_a_value_after_its_approval(tool_of):

@@ -73,6 +73,6 @@ def _guarded(name: str, request: Unrouted) -> Routing | None:
         routing: Routing | None = within(SECONDS, partial(tier, request))
         if routing is not None and (strangers := {step.worker for step in routing.steps} - {*request.team.workers}):
             raise LookupError(f"the team has no worker {min(strangers)!r}")
-        return routing
+        return None if routing and any(step.worker in request.declined for step in routing.steps) else routing
     except Exception as error:
         raise SignoffError(f"The router's tier `{name}` failed: {error!r}. Mend it, or take it out.") from error

@@ -5,22 +5,26 @@ import json
 import logging
 import re
 from collections.abc import AsyncIterator, Collection
+from concurrent.futures import ThreadPoolExecutor
 
 from starlette.responses import Response, StreamingResponse
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import SignoffError, Unwritable
 from signoff.domain.records import Ending, Run, total
+from signoff.domain.settings import MAX_RUNS, limit
 from signoff.graphs.boundary import Order, for_caller
 from signoff.ledger.runs import ENDING, thread_key
 from signoff.policies.language import describing
 from signoff.policies.lifecycle import receipts
 from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
-from signoff.server.console.endpoints import HEADERS, ConsoleRequest, Form, threads
+from signoff.server.console.endpoints import HEADERS, ConsoleRequest, Form
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 10
+# Of their own, so that chats which queue keep nobody from the approvals.
+_threads = ThreadPoolExecutor(limit(MAX_RUNS), "signoff-console-chat")
 _LABELS = ("chat_message", "chat_send", "chat_new", "chat_sign_out", "chat_unchecked", "chat_offline")
 
 
@@ -111,7 +115,7 @@ async def _lines(console: ConsoleRequest, thread: str, text: str) -> AsyncIterat
             log.exception("A chat in the console failed")
             emit({"type": "error", "message": console.phrases("went_wrong")})
 
-    threads.submit(work)
+    _threads.submit(work)
     event: Json = {}
     while event.get("type") not in ("end", "error"):
         try:

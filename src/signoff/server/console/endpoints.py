@@ -25,7 +25,7 @@ from signoff.runs.approvals import NotAllowed
 from signoff.server import visitors
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-# A decision or a chat holds its thread for as long as the run takes, which would starve the server's own small pool.
+# A decision holds its thread for as long as the run takes, which would starve the server's own small pool.
 threads = ThreadPoolExecutor(256, "signoff-console")
 
 

@@ -12,7 +12,7 @@ import sys
 import uuid
 import zoneinfo
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial
@@ -92,11 +92,16 @@ def slots(kind: Any) -> dict[str, Slot]:
     if not issubclass(kind, BaseModel):
         infos = {field.name: infos.get(field.name) or _info(field) for field in dataclasses.fields(kind)}
     return {
-        key_of(name, info, config): Slot(
-            name, None if info.is_required() else partial(info.get_default, call_default_factory=True)
-        )
+        key_of(name, info, config): Slot(name, None if info.is_required() else partial(default_of, info))
         for name, info in infos.items()
     }
+
+
+def default_of(info: FieldInfo, earlier: dict[str, Any] | None = None) -> Any:
+    """As in a validated model, only what is unhashable is copied: a sentinel or a connection must stay itself."""
+    if not info.default_factory and isinstance(info.default, Hashable):
+        return info.default
+    return info.get_default(call_default_factory=True, validated_data=earlier)
 
 
 def _infos(kind: type) -> dict[str, FieldInfo]:

@@ -61,5 +61,8 @@ def _items(written: list[Any], like: Shaped, was: Shaped | None, at: str) -> Sha
     for place, item in enumerate(written):
         here = before[place : place + 1]
         earlier = next((one for one in (*here, *before) if same(one.json, item)), here[0] if here else None)
-        items.append(overlaid(item, like.part(min(place, len(like.json) - 1)), earlier, f"{at}.{place}"))
+        # A set's items come sorted, so not in the places in which they were written.
+        places = (place, *range(len(like.json))) if place < len(like.json) else ()
+        twin = next((one for one in places if same(like.json[one], item)), min(place, len(like.json) - 1))
+        items.append(overlaid(item, like.part(twin), earlier, f"{at}.{place}"))
     return joined(items, like.shape)

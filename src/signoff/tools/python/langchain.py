@@ -18,8 +18,8 @@ from signoff.domain.contracts import Json, new_id
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.tools.base import KEY
 from signoff.tools.declared import Declared
-from signoff.tools.python.classes import key_of
-from signoff.tools.python.signature import Signature
+from signoff.tools.python.classes import default_of, key_of
+from signoff.tools.python.signature import Signature, unvalidated, validates
 
 _ONE_TEXT = {"properties": {"tool_input": {"type": "string"}}, "required": ["tool_input"]}
 _BY_LANGCHAIN = ("run_manager", "callbacks")
@@ -29,7 +29,9 @@ _VARIADIC = ("args", "kwargs", "v__args", "v__kwargs")
 
 class LangChainSignature:
     def __init__(self, tool: BaseTool, bound: Collection[str]) -> None:
-        self._tool, self._pairs = direct(tool), tool.response_format == "content_and_artifact"
+        bare = {name: unvalidated(one) for name in ("func", "coroutine") if validates(one := getattr(tool, name, None))}
+        self._tool = direct(tool.model_copy(update=bare) if bare else tool)
+        self._pairs = tool.response_format == "content_and_artifact"
         self._model: Any = None
         self._ids: list[str] = []
         self._arguments: Signature | Declared
@@ -65,6 +67,8 @@ class LangChainSignature:
         vars(arguments)["__signature__"] = inspect.Signature(parameters)
         arguments.__module__ = self._model.__module__
         self._loose = Declared(Signature(arguments).schema)
+        if validates(inner := function_of(self._tool)):
+            vars(arguments)["raw_function"] = inner
         return Signature(arguments, bound, self._parse)
 
     def _parse(self, args: Json, card: bool) -> tuple[dict[str, Any], Collection[str]]:
@@ -115,7 +119,7 @@ class LangChainSignature:
             return self._arguments.keyed(typed, key)
         fields = self._model.model_fields
         unshown = [name for name in fields if name not in (*typed, KEY, *self._ids, *_BY_LANGCHAIN)]
-        values = {name: fields[name].get_default(call_default_factory=True) for name in unshown} | typed
+        values = {name: default_of(fields[name]) for name in unshown} | typed
         values |= ({KEY: key} if KEY in fields else {}) | dict.fromkeys(self._ids, key or new_id(9))
         takes = inspect.signature(function_of(self._tool))
         return {

@@ -214,6 +214,7 @@ def _read_leaf(value: Any, shape: Shape) -> Shaped:
             form, detail = base64.b64encode(value).decode(), "base64"
     elif base := _base(kind):
         form = str.__str__(value) if base is str else base(value)
+        detail = "text" if getattr(value, "__dict__", None) else ""  # Only its own `__init__` makes its attributes.
     else:
         try:
             form = _adapter(kind).dump_python(value, mode="json")
@@ -222,7 +223,7 @@ def _read_leaf(value: Any, shape: Shape) -> Shaped:
         if isinstance(value, datetime) and isinstance(value.tzinfo, ZoneInfo):
             detail = value.tzinfo.key
     with suppress(Exception):
-        if type(again := _build_leaf(kind, form, detail)) is kind and again == value:
+        if type(again := _build_leaf(kind, form, detail)) is kind and again == value and _state(again) == _state(value):
             return Shaped(form, shape.model_copy(update={"detail": detail}))
     raise Misfit(f"it holds a {kind.__name__}, which cannot be written as JSON and read back the same")
 
@@ -233,13 +234,17 @@ def _build_leaf(kind: Any, value: Any, detail: str) -> Any:
         return Decimal(detail) if detail and Decimal(detail) == number else number  # with its trailing zeros
     if kind in (bytes, bytearray):
         return kind(base64.b64decode(value, validate=True) if detail else value.encode())
-    if base := _base(kind):
-        return base.__new__(kind, value)
     if detail == "text":
         return kind(value)
+    if base := _base(kind):
+        return base.__new__(kind, value)
     built = _adapter(kind).validate_json(json.dumps(value))
     zoned = built.astimezone(ZoneInfo(detail)) if detail and built.tzinfo else built
     return zoned if detail and zoned.utcoffset() == built.utcoffset() else built
+
+
+def _state(value: Any) -> object:
+    return getattr(value, "__dict__", None) if _base(type(value)) else None
 
 
 def _base(kind: type) -> Any:

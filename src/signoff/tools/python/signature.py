@@ -4,7 +4,8 @@ import inspect
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from types import MethodType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -13,7 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import ToolError
 from signoff.tools.base import KEY, Arguments, shape_of
-from signoff.tools.python.classes import Classes
+from signoff.tools.python.classes import Classes, default_of
 from signoff.tools.python.edits import overlaid
 from signoff.tools.python.shapes import Misfit, Shaped, Shapes, joined, same
 
@@ -51,9 +52,8 @@ class Signature:
         self, function: Callable[..., object], bound: Collection[str] = (), parser: Parser | None = None
     ) -> None:
         self._signature = inspect.signature(function, eval_str=True)
-        # `@validate_call` would validate them a second time.
-        raw = getattr(function, "raw_function", function)
-        self._function: Any = raw if raw is getattr(function, "__wrapped__", None) else function
+        self._function: Any = unvalidated(function)
+        self._validates_again = validates(self._function)
         self._named = {name: p for name, p in self._signature.parameters.items() if is_named(p) and name != KEY}
         self.names = list(self._named)
         self._shown = [name for name in self._named if name not in bound]
@@ -66,7 +66,7 @@ class Signature:
 
     @cached_property
     def _shapes(self) -> Shapes:
-        return Shapes(Classes(self._model, getattr(self._function, "__module__", "")))
+        return Shapes(Classes(self._model, getattr(getattr(self._function, "func", self._function), "__module__", "")))
 
     def validate(self, args: Json) -> Arguments:
         """The arguments as JSON values of their types. Defaults are filled in, so that rules see what will be used."""
@@ -97,7 +97,7 @@ class Signature:
                 if name not in values and field.is_required():
                     raise Misfit(f"`{name}` is missing")
                 if name not in values:
-                    values[name] = field.get_default(call_default_factory=True, validated_data=values)
+                    values[name] = default_of(field, values)
             return values
 
     def call(self, typed: dict[str, Any], key: str) -> object:
@@ -106,7 +106,11 @@ class Signature:
         return self._function(*bound.args, **bound.kwargs)
 
     def _settled(self, read: Shaped) -> Arguments:
-        self._built(read)  # so that nobody is asked to approve what could not run
+        values = self._built(read)  # so that nobody is asked to approve what could not run
+        again = dict(self._model.model_validate(values)).values() if self._validates_again else ()
+        for name, value in zip(self.names, again, strict=False):
+            if name in values and not same(self._shapes.read(value).json, read.json[name]):
+                raise Misfit(f"`@validate_call` would change `{name}` again. The team must take that decorator off")
         return Arguments(read.json, read.shape.model_copy(update={"detail": self._version}))
 
     def _built(self, whole: Shaped) -> dict[str, Any]:
@@ -165,7 +169,7 @@ class Signature:
         for name, value in values.items():
             try:
                 if name in given or value is not None or name not in self._unfit:
-                    parts[name] = self._shapes.read(value)
+                    parts[name] = self._shapes.read(list(value) if isinstance(value, Iterator) else value)
             except Misfit as error:
                 if name in given:  # A default that JSON cannot carry is the function's own business.
                     raise Misfit(f"{name}: {error}") from None
@@ -196,6 +200,22 @@ def _faults(error: Exception) -> set[object]:
         # A validator's own messages differ by the check that failed, but may quote the value.
         return {(one["loc"], one["type"], one["msg"].replace(str(one["input"]), "")) for one in error.errors()}
     return {type(error)}
+
+
+def unvalidated(function: Any) -> Any:
+    """Without its `@validate_call`, which would validate the arguments a second time."""
+    if isinstance(function, partial):
+        return partial(unvalidated(function.func), *function.args, **function.keywords)
+    if isinstance(function, MethodType):
+        return MethodType(unvalidated(function.__func__), function.__self__)
+    raw = getattr(function, "raw_function", function)
+    return raw if raw is getattr(function, "__wrapped__", None) else function
+
+
+def validates(function: Any) -> bool:
+    """Its `@validate_call` lies under another decorator, and cannot be taken off."""
+    inner = function.func if isinstance(function, partial) else getattr(function, "__wrapped__", None)
+    return hasattr(function, "raw_function") or (inner is not None and validates(inner))
 
 
 def is_named(parameter: inspect.Parameter) -> bool:
