@@ -23,7 +23,7 @@ from signoff.models.backends import embedded, weights
 
 READY, CHECKPOINT = weights.SOURCES
 WEIGHTS = b"GGUF" + bytes(1000)
-LOCATE = "from signoff.models import weights; weights.locate()"
+LOCATE = "from signoff.models.backends import weights; weights.locate()"
 
 
 def python(code):
@@ -151,7 +151,7 @@ def test_a_users_own_file_is_checked_and_used(tmp_path, monkeypatch):
         weights.locate()
     own.write_bytes(b"GGUF, but damaged")
     assert weights.locate() == own
-    run = python("from signoff.models import embedded; embedded.endpoint()")
+    run = python("from signoff.models.backends import embedded; embedded.endpoint()")
     assert "SignoffError: llama.cpp could not load" in run.stderr
 
 
