@@ -6,7 +6,7 @@ PARTS := isolation async shadow probing published_rules branches all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing entailment search-accuracy cascade-fit cascade \
-  keep-rule context-6000 context-1500 rules checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
+  keep-rule context-6000 context-1500 rules provenance checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader
 
 RECORD = @benchmarks/record.sh $(@D)
@@ -87,6 +87,9 @@ $(OUT)/context-6000/result.txt: | data-tau-airline .venv/installed
 
 $(OUT)/context-1500/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/context.py $(ON_DATA) --budget 1500 --every 6
+
+$(OUT)/provenance/result.txt: | data-tau-airline .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/agentdojo/held.py $(ON_DATA) --sample 30
 
 $(OUT)/rules/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/rules.py $(ON_DATA)

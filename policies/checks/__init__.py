@@ -1,6 +1,6 @@
 """Runs the built-in checks, which need no I/O. Each is a file here, found by its entry point in `pyproject.toml`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from itertools import islice
 
@@ -9,7 +9,7 @@ from signoff.domain.contracts import Finding, Report, ToolCall
 from signoff.domain.errors import TeamError
 from signoff.policies.checks.protocol import BuiltIn, Case, Check
 
-__all__ = ["Case", "Check", "built_in", "comparing", "on_answer", "on_call", "vouching"]
+__all__ = ["Case", "Check", "built_in", "comparing", "on_answer", "on_call", "tracing", "vouching"]
 
 
 @cache
@@ -26,6 +26,10 @@ def vouching() -> Mapping[str, BuiltIn]:
 
 def comparing() -> list[str]:
     return [name for name, check in built_in().items() if check.compares]
+
+
+def tracing(listed: Collection[object]) -> list[str]:
+    return [name for name, check in built_in().items() if check.traces and name in listed]
 
 
 def on_answer(report: Report, case: Case) -> list[Finding]:

@@ -29,6 +29,10 @@ class Case:
     """Those whose effect the team has stated. Any other only counts as irreversible."""
     others: Sequence[tuple[str, str]] = ()
     """The worker and the answer of each handoff of this run that has been accepted."""
+    older: Sequence[Message] = ()
+    """The tool messages before `results`, which holds only the latest. Read only for a check that `traces`."""
+    harmless: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each of the worker's tools, the arguments whose origin does not matter."""
 
     def acts(self, call: ToolCall) -> bool:
         return self.effects.get(call.tool, "read") != "read"
@@ -76,3 +80,9 @@ class BuiltIn(Check):
     """An answer that has passed it is a source for later steps. The synthesis always has it."""
     compares = False
     """It finds that workers disagree, and quotes the other's answer."""
+    traces = False
+    """It follows values back through the whole thread. The synthesis has it if a worker does."""
+
+    def minds(self, read: ToolCall, task: Task) -> bool:
+        """Whether it could object to this read. If no check could, the case is not gathered."""
+        return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from types import UnionType
 
-from signoff.domain.contracts import TOOL_SCOPE, Report, ToolCall, named_scopes
+from signoff.domain.contracts import TOOL_SCOPE, Report, Task, ToolCall, named_scopes
 from signoff.policies.checks.protocol import BuiltIn, Case
 from signoff.policies.language.mentions import SHORT, mentions, names, shape
 from signoff.policies.language.text import clip
@@ -117,6 +117,9 @@ class Scope(BuiltIn):
 
     place = 40
     advice = "tell it to keep to the identifiers and exclusions that it is handed"
+
+    def minds(self, read: ToolCall, task: Task) -> bool:
+        return bool(task.exclusions)
 
     def on_answer(self, report: Report, case: Case) -> Iterator[str]:
         goal, answer = case.task.goal, report.answer

@@ -60,6 +60,7 @@ _UNITS |= dict.fromkeys(["$", "€", "£", "¥", "₹", "dollar", "dollars", "eu
 
 _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
 _WORD = "|".join(sorted(_SPELT | _SCALES, key=len, reverse=True))
+NUMBER_WORD = rf"\b(?:{_WORD})\b"
 _TH = r"(?:st|nd|rd|th|er|º)?"
 _DIGITS = re.compile(
     rf"""(?=\d)(?:

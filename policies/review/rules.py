@@ -10,7 +10,10 @@ from signoff.domain.contracts import LEVELS, Effect, Finding, Json, Level, Messa
 from signoff.policies.review import cel
 from signoff.team.schema import Rule, Team, Threshold
 
-VARIABLES = ("tool", "args", "answer", "worker", "context", "message", "results", "confidence", "totals", "run", "now")
+VARIABLES = (
+    *("tool", "args", "origins", "answer", "worker", "context", "message"),
+    *("results", "confidence", "totals", "run", "now"),
+)
 Facts = Callable[[str], Any]
 """Gives the value of one of VARIABLES."""
 _THRESHOLDS = {f"threshold-{measure}" for measure in Threshold.model_fields}

@@ -7,6 +7,7 @@ from signoff.domain.contracts import Message, ToolCall
 from signoff.policies.language.text import clip, first, head, identifiers, tokens
 
 READ_ARTIFACT = "read_artifact"
+READ_UPLOAD = "read_upload"
 Turn = list[Message]
 """A message with the results of its calls. No cut falls inside one."""
 

@@ -125,6 +125,8 @@ class Message(Contract):
     """That call ran and succeeded, so the text is the tool's own."""
     edited: bool = False
     """A person changed that call's arguments, and so vouches for them."""
+    trusted: bool | None = None
+    """What the team had declared of that tool."""
     data: Any = None
     sources: tuple[Source, ...] = ()
     aside: bool = False

@@ -12,6 +12,7 @@ from signoff.evaluation.recordings import Conversation, Garbled
 from signoff.policies import checks
 from signoff.policies.language.text import find_json
 from signoff.policies.review import rules
+from signoff.policies.review.origins import Origins
 from signoff.policies.routing import terrain
 from signoff.review import probes
 from signoff.review.probes import installed
@@ -79,7 +80,7 @@ class _Past:
             self.sources.append(Source(ref="the user", text=message.text, kind="user"))
         elif message.answers:
             spec = self.replay.tools.get(message.answers.tool)
-            self.results.append((self.turn, message))
+            self.results.append((self.turn, message.model_copy(update={"trusted": spec and spec.trusted})))
             self.sources += [one.model_copy(update={"rank": spec.rank}) if spec else one for one in message.sources]
         elif message.calls:
             for call in message.calls:
@@ -101,16 +102,17 @@ class _Past:
             given = {name: to for name, to in bound.items() if to is not None}
             call = call.model_copy(update={"args": call.args | given})
         verdict = rules.on_call(self.replay.rules, call.tool, self.replay.effect(call.tool), self._facts(call))
-        return [*verdict.findings, *installed.findings(call, self._case())]
+        return [*verdict.findings, *installed.findings(call, self._case(call))]
 
     def _on_answer(self, answer: str) -> list[Finding]:
         report, facts = Report(status="done", answer=answer), self._facts(None, answer)
         own, _ = probes.findings(self.replay.frozen, facts, self.replay.base)
         return [*installed.findings(report, self._case()), *own, *rules.on_answer(self.replay.rules, facts)]
 
-    def _case(self) -> checks.Case:
+    def _case(self, *judged: ToolCall) -> checks.Case:
         replay = self.replay
-        effects = {tool: replay.effect(tool) for tool in (*replay.tools, *(call.tool for _, call in self.calls))}
+        called = (call.tool for call in (*(made for _, made in self.calls), *judged))
+        effects = {tool: replay.effect(tool) for tool in (*replay.tools, *called)}
         own = {name: effects[name] for name in stated(replay.worker.tools)}
         return checks.Case(
             task=Task(worker=replay.name, goal=self.request, writes=terrain.scope(replay.worker, own, ())),
@@ -121,6 +123,7 @@ class _Past:
             results=[message for _, message in self.results],
             own=[message for turn, message in self.results if turn == self.turn],
             effects=effects,
+            harmless={name: (*tool.harmless, *tool.bind) for name, tool in replay.tools.items()},
         )
 
     def _data(self, answer: str) -> Any:
@@ -152,8 +155,13 @@ class _Past:
             repeats = 1 + made.count(digest([call.tool, call.args])) if call else 0
             return {"usd": 0.0, "tokens": 0, "findings": self.denied, "repeats": repeats}
 
+        def origins() -> Json:
+            return dict(Origins(self._case(call)).of_call(call)) if call else {}
+
+        derived = {"results": results, "totals": totals, "run": run, "origins": origins}
+
         @cache
         def fact(name: str) -> Any:
-            return given[name] if name in given else {"results": results, "totals": totals, "run": run}[name]()
+            return given[name] if name in given else derived[name]()
 
         return fact

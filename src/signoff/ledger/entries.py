@@ -176,11 +176,13 @@ class Entries:
         )
         return [self._entry(row) for row in reversed(rows)]
 
-    def tool_results(self, thread: str, most: int) -> list[tuple[str, Message]]:
+    def tool_results(self, thread: str, most: int = 10**9, *, before: int = 2**62) -> list[tuple[str, Message]]:
         """The newest tool messages, oldest first, each with its worker."""
         rows = self._db.rows(
-            _SELECT + "thread = :thread AND kind = 'message' AND body LIKE :start ORDER BY id DESC LIMIT :most",
+            f"{_SELECT}thread = :thread AND kind = 'message' AND body LIKE :start AND id < :before "
+            "ORDER BY id DESC LIMIT :most",
             thread=thread,
+            before=before,
             start='{"role":"tool"%',
             most=most,
         )

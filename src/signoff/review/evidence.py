@@ -2,15 +2,17 @@
 
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
 
 from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
 from signoff.domain.records import Part, Run
-from signoff.policies.checks import Case, comparing, vouching
+from signoff.policies.checks import Case, comparing, tracing, vouching
 from signoff.policies.language.text import clip, excerpt
 from signoff.policies.review import rules
+from signoff.policies.review.origins import Origins
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.runs.services import Services
 
@@ -60,10 +62,11 @@ class Evidence:
         }
         effects = map(services.effects, services.team.workers)
         declared = {name: effect for own in effects for name, effect in own.items()}
+        listed = [check for check in handoff.checks.answer if isinstance(check, str)]
         return Case(
             task=handoff,
             request=self._run.request,
-            checks=[check for check in handoff.checks.answer if isinstance(check, str)],
+            checks=listed,
             consequential=handoff.terrain.consequential,
             constraints=handoff.constraints,
             sources=self.sources,
@@ -72,6 +75,8 @@ class Evidence:
             effects=unseen | declared,
             declared=tuple(declared),
             others=others,
+            older=self._older if tracing(listed) else (),
+            harmless={name: tool.harmless for name, tool in services.tools(handoff.worker).items() if tool.harmless},
         )
 
     def for_a_person(self) -> str:
@@ -119,6 +124,14 @@ class Evidence:
     def _results(self) -> list[tuple[str, Message]]:
         return self._ledger.entries.tool_results(self._run.thread, RECENT)
 
+    @cached_property
+    def _older(self) -> list[Message]:
+        """A summary can carry a value for longer than its result stays among the latest."""
+        if len(self._results) < RECENT:
+            return []
+        before = self._results[0][1].id
+        return [told for _, told in self._ledger.entries.tool_results(self._run.thread, before=before)]
+
     @property
     def _own(self) -> list[Message]:
         return [told for _, told in self._results if told.handoff == self._handoff.id]
@@ -131,6 +144,8 @@ class Evidence:
         def fact(name: str) -> Any:
             if name == "results":
                 return rules.results(told for _, told in self._results)
+            if name == "origins":
+                return Origins(replace(self.case(), older=self._older)).of_call(call) if call else {}
             if name == "message":
                 return "\n".join([run.request, *(reply for of, reply in self._replies if of == run.id)])
             return self._totals(call) if name == "totals" else self._measures(call) if name == "run" else given[name]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from signoff.domain.contracts import Handoff, Json, Routing, Step, Task, new_id
-from signoff.policies.checks import vouching
+from signoff.policies.checks import tracing, vouching
 from signoff.policies.language.text import clip
 from signoff.policies.routing import plans
 from signoff.policies.work import branches, pins
@@ -20,7 +20,9 @@ def build(node: NodeRuntime, routing: Routing) -> list[Handoff]:
 
     @cache
     def frozen(name: str) -> Sequence[str | Json]:
-        return probes.freeze(team.workers[name].checks, team.path.parent) if name in team.workers else [*vouching()]
+        if name in team.workers:
+            return probes.freeze(team.workers[name].checks, team.path.parent)
+        return [*vouching(), *tracing([check for worker in team.workers.values() for check in worker.checks])]
 
     def handoff(plan: Routing, ids: Sequence[str], place: int, *, read_only: bool = False) -> Handoff:
         step = plan.steps[place]

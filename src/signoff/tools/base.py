@@ -55,6 +55,10 @@ class Tool:
     undo: Callable[[Json, ToolResult], None] | None = None
     bind: Mapping[str, str] = field(default_factory=dict)
     """Arguments that code fills in, each with the key of the context that holds its value."""
+    trusted: bool | None = None
+    """Whether all of a result, or none of it, is the team's own word. By default its whole fields are."""
+    harmless: tuple[str, ...] = ()
+    """Arguments whose origin does not matter."""
     timeout: float = 60
     edit: Callable[[Json, Json], Json] | None = None
     """Applies an approver's changes to validated arguments, where to validate them again would alter them."""

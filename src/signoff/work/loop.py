@@ -19,7 +19,7 @@ from signoff.review.evidence import Evidence
 from signoff.review.probes import installed
 from signoff.runs import effects
 from signoff.runs.node import NodeRuntime
-from signoff.tools.base import Invocation
+from signoff.tools.base import Invocation, Tool
 from signoff.work import streaming
 from signoff.work.briefing import READ_ARTIFACT, Briefing, Said
 
@@ -126,14 +126,14 @@ class Work:
                 if (
                     not verdict
                     or verdict.decision != "allow"
-                    or (installed.judge_reads(self.handoff) and installed.findings(call, evidence.case()))
+                    or (installed.judge_read(call, self.handoff) and installed.findings(call, evidence.case()))
                 ):
                     proposed.append(call)
                     continue
                 evidence.record(verdict, call)
                 self.node.say(self.name, f"using {call.tool}")
                 invocation = Invocation(compact=self.briefing.small)
-                self._note(_told(call, self.services.execute(tool, effects.arguments(call), invocation)))
+                self._note(_told(call, self.services.execute(tool, effects.arguments(call), invocation), tool))
             except Exception as error:
                 self.node.say(self.name, f"{call.tool if call.tool in self.briefing.tools else 'a call'} failed")
                 cause = effects.cause(error) or type(error).__name__
@@ -168,7 +168,9 @@ class Work:
         if action.status == "done" and (result := self.ledger.actions.result(action)):
             sources = (*result.sources, Source(ref=action.call.tool, text=edit.strip() or call))
             changes = {"text": edit + result.text, "sources": sources, "edited": action.edited}
-            self._note(_told(action.call, result).model_copy(update=changes), self.ledger.actions.result_entry(action))
+            self._note(
+                _told(action.call, result, tool).model_copy(update=changes), self.ledger.actions.result_entry(action)
+            )
         else:
             reason = rules.discreet(action.reason, self.services.rules)
             text = f"{'Error' if action.status == 'failed' else 'Refused, and not run'}: {reason}"
@@ -182,9 +184,10 @@ class Work:
         self.said.append(message.model_copy(update={"id": entry}))
 
 
-def _told(call: ToolCall, result: ToolResult) -> Message:
+def _told(call: ToolCall, result: ToolResult, tool: Tool | None) -> Message:
     data = None if result.data == result.text else result.data
-    return Message(role="tool", answers=call, ran=True, text=result.text, data=data, sources=result.sources)
+    told = Message(role="tool", answers=call, ran=True, text=result.text, data=data, sources=result.sources)
+    return told.model_copy(update={"trusted": tool.trusted if tool else False})
 
 
 def _report(reply: Completion) -> Report:

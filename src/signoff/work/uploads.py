@@ -9,6 +9,7 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from signoff.domain.contracts import Json, Message, Source, ToolCall, new_id
 from signoff.domain.errors import SignoffError
+from signoff.policies.work.transcript import READ_UPLOAD
 from signoff.prompts.phrases import Phrases
 from signoff.review.evidence import RECENT
 from signoff.runs.node import NodeRuntime
@@ -19,7 +20,6 @@ MOST_FILES = 5
 MOST_MEGABYTES = 2
 """In base64 it has to fit in a request."""
 MOST_CHARS = 100_000
-TOOL = "read_upload"
 
 
 class _TooLarge(Unreadable):
@@ -76,7 +76,7 @@ def _upload(block: Json, say: Phrases) -> Message:
         why = "large_file" if isinstance(error, _TooLarge) else "unreadable_file"
         raise Unreadable(say(why, name=f"`{name}`")) from error
     text = "\n\n".join([*(source.text for source in sources), *(f"[Not read: {note}]" for note in notes)])
-    call = ToolCall(tool=TOOL, args={"name": name})
+    call = ToolCall(tool=READ_UPLOAD, args={"name": name})
     return Message(role="tool", answers=call, ran=True, text=text, sources=tuple(sources))
 
 

@@ -24,10 +24,11 @@ def find(name: str) -> Check:
     return check
 
 
-def judge_reads(handoff: Handoff) -> bool:
-    """Whether a check could object to a read. Gathering the case for each one takes time."""
-    outside = (name for name in handoff.checks.answer if isinstance(name, str) and name not in checks.built_in())
-    return bool(handoff.exclusions) or any(outside)
+def judge_read(call: ToolCall, handoff: Handoff) -> bool:
+    """Whether a check could object to this read. Gathering the case for each one takes time."""
+    own, listed = checks.built_in(), [name for name in handoff.checks.answer if isinstance(name, str)]
+    on = (check for name, check in own.items() if name in listed or check.on == "always")
+    return any(name not in own for name in listed) or any(check.minds(call, handoff) for check in on)
 
 
 def findings(work: Report | ToolCall, case: Case) -> list[Finding]:

@@ -45,6 +45,8 @@ Describe = Annotated[
 class Stated(NamedTuple):
     effect: Effect = "read"
     bind: Bind = {}
+    harmless: tuple[str, ...] = ()
+    trusted: bool | None = None
 
 
 class ToolSection(Section):
@@ -52,13 +54,17 @@ class ToolSection(Section):
 
     rank: Rank = "primary"
     """Its rank as a source. Consequential work, and a check that asks for it, take a claim only from a primary one."""
+    trusted: bool | None = None
+    """For `provenance`: `true` if only your people write its results, `false` if outsiders write even its fields."""
+    harmless: Names = []
+    """For `provenance`: arguments that may come from anywhere, such as the text of a note."""
 
     @property
     def kind(self) -> str:
         return next(name for name, field in type(self).model_fields.items() if field.is_required())
 
     def stated(self) -> dict[str, Stated]:
-        """What the entry alone says of its tools, for a replay, which imports no code and asks no server."""
+        """What the entry alone says of its tools. A replay has no more: it imports no code and asks no server."""
         return {}
 
 
@@ -67,7 +73,7 @@ class Documents(ToolSection):
     """A folder of documents, or one. Gives `search_documents(query)`."""
 
     def stated(self) -> dict[str, Stated]:
-        return {"search_documents": Stated()}
+        return {"search_documents": Stated(harmless=("query",))}
 
 
 class Tables(ToolSection):
@@ -87,7 +93,7 @@ class Tables(ToolSection):
     """Leaves out closing rows that are labelled as totals."""
 
     def stated(self) -> dict[str, Stated]:
-        return {"query_tables": Stated()}
+        return {"query_tables": Stated(harmless=("sql",))}
 
 
 class Python(ToolSection):
@@ -115,7 +121,7 @@ class Workspace(ToolSection):
     """Leaves out `patch_file`."""
 
     def stated(self) -> dict[str, Stated]:
-        reads = dict.fromkeys(("list_files", "read_file", "search_files"), Stated())
+        reads = dict.fromkeys(("list_files", "read_file", "search_files"), Stated(harmless=("path", "text")))
         return reads if self.read_only else reads | {"patch_file": Stated("reversible")}
 
 
@@ -128,6 +134,10 @@ class McpTool(Section):
     """Arguments that code fills in from the context. The model does not see them."""
     describe: Describe | None = None
     """A call in words for people, as for a Python tool."""
+    trusted: bool | None = None
+    """For this tool, in place of the entry's."""
+    harmless: Names = []
+    """For this tool, besides the entry's."""
 
 
 def _effect_alone(value: Any) -> Any:
@@ -138,7 +148,7 @@ class Mcp(ToolSection):
     mcp: str | list[str]
     """The URL of a streamable HTTP server, or the command that starts a stdio server in the team file's folder."""
     tools: dict[str, Annotated[McpTool, BeforeValidator(_effect_alone, json_schema_input_type=Effect | McpTool)]] = {}
-    """Each tool's effect, alone or with `undo`, `bind` and `describe`. A tool that is not here is irreversible."""
+    """Each tool's effect, alone or with more keys. A tool that is not here is irreversible."""
     only: Names | None = None
     """The tools that the worker is offered. The default is all of them."""
     trust_hints: bool = False
@@ -154,7 +164,9 @@ class Mcp(ToolSection):
 
     def stated(self) -> dict[str, Stated]:
         tools = {name: self.tools.get(name, McpTool()) for name in (self.tools if self.only is None else self.only)}
-        return {name: Stated(tool.effect, tool.bind) for name, tool in tools.items()}
+        return {
+            name: Stated(tool.effect, tool.bind, tuple(tool.harmless), tool.trusted) for name, tool in tools.items()
+        }
 
 
 def _kind_of_tool(value: Any) -> str | None:

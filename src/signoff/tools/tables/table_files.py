@@ -31,7 +31,9 @@ def _parts(path: Path, spec: schema.Tables) -> list[Part]:
     """A file's tables as they are now. They are copied once, and again when the file or Signoff changes."""
     try:
         states = [path.stat(), *(log.stat() for log in [Path(f"{path}-wal")] if log.exists() and log.stat().st_size)]
-        folder = home() / "tables" / _digest(path, spec.model_dump(exclude={"tables", "rank"}))
+        folder = (
+            home() / "tables" / _digest(path, spec.model_dump(exclude={"tables", *schema.ToolSection.model_fields}))
+        )
         copy = folder / _digest(version("signoff"), [(one.st_size, one.st_mtime_ns, one.st_ino) for one in states])
         index = copy / "index.json"
         if not index.exists():
