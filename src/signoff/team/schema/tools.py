@@ -55,9 +55,9 @@ class ToolSection(Section):
     rank: Rank = "primary"
     """Its rank as a source. Consequential work, and a check that asks for it, take a claim only from a primary one."""
     trusted: bool | None = None
-    """For `provenance`: `true` if only your people write its results, `false` if outsiders write even its fields."""
+    """For origins: `true` if only your people write its results, `false` if outsiders write even its fields."""
     harmless: Names = []
-    """For `provenance`: arguments that may come from anywhere, such as the text of a note."""
+    """Arguments whose origin does not matter, such as the text of a note."""
 
     @property
     def kind(self) -> str:
