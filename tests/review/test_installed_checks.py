@@ -78,7 +78,8 @@ def run(shop, listed, *replies):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_other_source_file_imports_or_names_a_built_in_check(name):
-    sign = re.compile(rf"""checks\.{name}\b|checks import .*\b{name}\b|["']{name}["']""")
+    quoted = "" if name == "asked" else rf"""|["']{name}["']"""  # that word is also the status of a run
+    sign = re.compile(rf"checks\.{name}\b|checks import .*\b{name}\b{quoted}")
     files = (file for top in ("src", "graphs", "nodes", "policies") for file in (ROOT / top).rglob("*.py"))
     naming = {file.relative_to(ROOT).as_posix() for file in files if sign.search(file.read_text(encoding="utf-8"))}
     # The reader's own finding has the same name, and does not need the check.

@@ -39,7 +39,7 @@ def replay(
     with opened(as_json) as screen:
         judge = Replay(_with_published(loader.outline(loader.find(team)), rules), worker)
         if judge.skipped:
-            screen.note(f"Python and command checks are not replayed: {', '.join(judge.skipped)}.")
+            screen.note(f"Checks that run code or ask a model are not replayed: {', '.join(judge.skipped)}.")
         judged = []
         for conversation in recordings.read(file):
             findings = judge.findings(conversation)

@@ -11,7 +11,7 @@ from signoff.domain.errors import SignoffError
 from signoff.evaluation.recordings import Conversation, Garbled
 from signoff.policies import checks
 from signoff.policies.language.text import find_json
-from signoff.policies.review import rules
+from signoff.policies.review import asking, rules
 from signoff.policies.review.origins import Origins
 from signoff.policies.routing import terrain
 from signoff.review import probes
@@ -43,8 +43,8 @@ class Replay:
 
     @property
     def skipped(self) -> list[str]:
-        """The checks that would run the team's code."""
-        return [
+        """The checks that would run the team's code or ask a model."""
+        return [asking.CHECK] * (asking.CHECK in self.checks) + [
             check.name or (check.python if isinstance(check, PythonCheck) else check.command)
             for check in self.checks
             if isinstance(check, PythonCheck | CommandCheck)

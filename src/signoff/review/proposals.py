@@ -2,9 +2,9 @@
 
 from signoff.domain.contracts import Finding, Report, ToolCall, Verdict, new_id
 from signoff.domain.records import Action, Part
-from signoff.policies.review import answers, consent, opinions, rules
+from signoff.policies.review import answers, asking, consent, opinions, rules
 from signoff.policies.review.judges import Matter
-from signoff.review import reviewer
+from signoff.review import reader, reviewer
 from signoff.review.drafts import Answer
 from signoff.review.evidence import Evidence
 from signoff.review.probes import installed
@@ -17,6 +17,7 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
     services, run, worker = node.services, node.run, part.handoff.worker
     ledger, effects, evidence = services.ledger, services.effects(worker), Evidence(services, run, part.handoff)
     examined = [_examine(node, part, report, evidence, call) for call in report.actions]
+    readings = [_read(node, part, report, evidence, *one) for one in zip(report.actions, examined, strict=True)]
     words, tools = _words(node, part, report, evidence), services.tools(worker)
     wordings = [worded(tools[call.tool], call, run.context, node.phrases) for call in report.actions]
     # One transaction, so that each action is judged with the totals of those before it.
@@ -24,13 +25,10 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
         if not ledger.runs.running(run.id) or not ledger.handoffs.move(part.progress, "acting"):
             return
         earlier, verdicts = ledger.actions.of_thread(run.thread), []
-        for call, matter, wording in zip(report.actions, examined, wordings, strict=True):
-            if again := consent.repeated(call, run.id, earlier):
-                matter.findings.append(again)
-            verdict = evidence.judge(call, effects[call.tool], report.confidence)
-            verdict = rules.stricter(verdict, matter.findings, matter.by)
-            if services.team.isolated:
-                verdict = opinions.joined(verdict, matter.signed)
+        for call, matter, read, wording in zip(report.actions, examined, readings, wordings, strict=True):
+            ruled = evidence.judge(call, effects[call.tool], report.confidence)
+            verdict = _verdict(node, call, ruled, matter, earlier)
+            verdict = rules.stricter(verdict, asking.settled(verdict, read))
             evidence.record(verdict, call)
             action = _action(node, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}
@@ -40,6 +38,27 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
             node.say("review", f"{call.tool}: {action.status}")
         for verdict in verdicts:
             interventions.enforce(ledger, run.id, worker, verdict)
+
+
+def _verdict(node: NodeRuntime, call: ToolCall, ruled: Verdict, matter: Matter, earlier: list[Action]) -> Verdict:
+    again = consent.repeated(call, node.run.id, earlier)
+    verdict = rules.stricter(ruled, [*matter.findings, *([again] if again else [])], matter.by)
+    return opinions.joined(verdict, matter.signed) if node.services.team.isolated else verdict
+
+
+def _read(
+    node: NodeRuntime, part: Part, report: Report, evidence: Evidence, call: ToolCall, matter: Matter
+) -> list[Finding] | None:
+    """The findings of the check `asked`. None if it is spared, as the call is refused or goes to a person anyway."""
+    services, tool = node.services, node.services.tools(part.handoff.worker)[call.tool]
+    if asking.CHECK not in part.handoff.checks.answer or tool.effect == "read" or not services.team.uses("review"):
+        return []
+    try:
+        ruled = evidence.judge(call, tool.effect, report.confidence)
+        verdict = _verdict(node, call, ruled, matter, services.ledger.actions.of_thread(node.run.thread))
+        return reader.request(services, node.run, tool, call) if verdict.decision == "allow" else None
+    except Exception as error:
+        return [asking.unread(f"the check failed to run: {error!r}")]
 
 
 def _words(node: NodeRuntime, part: Part, report: Report, evidence: Evidence) -> str:

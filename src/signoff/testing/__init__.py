@@ -56,8 +56,8 @@ class Script:
     Each keyword is an agent: a worker, `router`, `synthesis`, `summarizer`, `reviewer` or `reader`. A list is played
     once, in order. Anything else answers every call. A reply is text, a dict (sent as JSON), `call(...)`,
     `Response(...)`, or a function from the `Request` to one of these. A call that the script has no reply for fails.
-    Only the reader may be left out: it then finds every draft in order and is unsure of every consent, and its calls
-    are in neither `requests` nor `costs`.
+    Only the reader may be left out: it then finds every draft in order and is unsure of every consent and of
+    whether an action was `asked` for, and its calls are in neither `requests` nor `costs`.
     """
 
     def __init__(self, **agents: list[Line] | Line) -> None:
