@@ -13,10 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from grounded import Case, ragtruth, score
+from grounded import Case, ragtruth, score, ungrounded
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from signoff.policies.checks.grounded import ungrounded
 from signoff.policies.language.sentences import is_statement, sentences, words
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"

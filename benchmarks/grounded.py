@@ -23,7 +23,7 @@ import passages as xquad
 
 from signoff.domain.contracts import Message, Report, Source, Task, ToolCall
 from signoff.policies import checks
-from signoff.policies.checks.grounded import ungrounded
+from signoff.policies.grounding.assessment import assess
 from signoff.policies.language.citing import claims
 from signoff.policies.language.figures import figures
 from signoff.policies.language.index import indexed
@@ -42,6 +42,10 @@ class Case(NamedTuple):
     sources: Sequence[Source]
     unsupported: bool = False
     fold: int = 0
+
+
+def ungrounded(answer, sources, **options):
+    return [fault for sentence in assess(answer, sources, **options).sentences for fault in sentence.faults]
 
 
 def ragtruth(data: Path) -> Iterator[Case]:
@@ -145,7 +149,7 @@ def score(outcomes: Sequence[tuple[bool, Case]]) -> dict[str, float]:
 def cross_validate(cases: Sequence[Case]) -> dict[str, object]:
     outcomes = {}
     for share, count in GRID:
-        with mock.patch.multiple("signoff.policies.checks.grounded", NOVEL_SHARE=share, NOVEL_WORDS=count):
+        with mock.patch.multiple("signoff.policies.grounding.assessment", NOVEL_SHARE=share, NOVEL_WORDS=count):
             outcomes[share, count] = [(bool(ungrounded(c.answer, c.sources)), c) for c in cases]
 
     def merit(setting: tuple[float, int], held_out: int | None) -> tuple[bool, float]:

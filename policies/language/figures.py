@@ -141,6 +141,8 @@ def _from_digits(text: str, low: str, start: int) -> Figure | None:
         return Figure("identifier", shown, start, keys=(shown,))
     suffix, end = _suffix(low, match.end())
     readings = _readings(match[0])
+    if not readings:  # more decimals than a float keeps
+        return Figure("identifier", shown, start, keys=(shown,))
     if low[start - 1 : start] == "." and match[0].isdecimal() and not low[start - 2 : start - 1].isalnum():
         readings += _readings("0." + match[0])
     if scale := _SCALES.get(suffix) or _SHORT_SCALES.get(suffix):

@@ -1,0 +1,1 @@
+"""Whether what an answer states comes from its sources."""
