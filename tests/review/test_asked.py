@@ -8,9 +8,11 @@ from typer.testing import CliRunner
 
 from signoff.cli import app
 from signoff.graphs import api
+from signoff.ledger import open_ledger
 from signoff.review.isolation.process.judging import own_copy
 from signoff.review.isolation.signatures import Keys
 from signoff.runs.services import Services
+from signoff.team import loader
 from signoff.testing import Response, Script, call
 from signoff.testing.endpoint import completion
 
@@ -18,7 +20,7 @@ ASK, NEVER = "Refund 25 on order 1043.", "Do not refund order 1043."
 REFUND = call("refund", order="1043", amount=25)
 ALLOW = {"name": "free", "tool": "refund", "then": "allow"}
 YES = {"says": "asked", "quote": "refund 25 on  order 1043"}
-TOOLS = [{"python": "shop:refund"}, {"python": "shop:lookup", "effect": "read"}]
+TOOLS = [{"python": "shop:refund", "effect": "irreversible"}, {"python": "shop:lookup", "effect": "read"}]
 
 
 def team(shop, rules=(ALLOW,), worker=None, **sections):
@@ -219,3 +221,49 @@ def test_a_replay_says_that_it_did_not_ask(shop, tmp_path):
     (file := tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
     result = CliRunner().invoke(app, ["replay", str(file), "--team", str(team(shop))])
     assert "not replayed: asked." in result.stderr and "asked" not in result.stdout
+
+
+def warned(path):
+    result = CliRunner().invoke(app, ["check", "--team", str(path), "--json"])
+    return [one for one in json.loads(result.stdout)["warnings"] if "`asked`" in one or "`provenance`" in one]
+
+
+BOTH = {"checks": ["provenance", "asked"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        ({"worker": {"checks": []}}, "`billing` to call `refund`, which cannot be undone, and text from `lookup`"),
+        ({"worker": {"checks": []}}, "Add `provenance` and `asked` to its `checks`"),
+        ({}, "Add `provenance` to its"),
+        ({"worker": BOTH}, ""),
+        ({"worker": {"tools": TOOLS[:1]}}, ""),
+        ({"worker": {"tools": [TOOLS[0], TOOLS[1] | {"trusted": True}]}}, ""),
+        ({"rules": []}, ""),
+        ({"rules": [ALLOW, {"name": "ask", "then": "confirm"}]}, ""),
+        ({"rules": [ALLOW, {"name": "ask", "when": "worker == 'x'", "then": "confirm"}]}, "Add `provenance`"),
+        ({"workers": {"a": {"does": "A", "tools": TOOLS[:1]}, "b": {"does": "B", "tools": TOOLS[1:]}}}, "allow `a` to"),
+        ({"worker": BOTH, "without": ["reader"]}, "every call of `refund` by `billing` waits for a person"),
+        ({"worker": BOTH, "models": {"cheap": {"model": "gpt-5-mini", "small": True}}}, "cannot use a small model"),
+    ],
+)
+def test_check_warns_where_planted_text_could_steer_an_action_and_a_run_does_not(shop, given, says):
+    path = team(shop, **given)
+    assert [says in one and one.startswith(f"{path}:") for one in warned(path)] == [True] * bool(says)
+    assert not loader.load(path).warnings
+
+
+def test_check_counts_published_rules(shop):
+    (file := shop.folder / "rules.yaml").write_text(json.dumps({"rules": [ALLOW]}))
+    open_ledger().rule_sets.publish("live", loader.read_rules(file, None), "me", file.name)
+    assert "allow `billing` to call `refund`" in warned(team(shop, [], published_rules="live"))[0]
+
+
+def test_the_team_that_init_writes_has_both_checks_and_confirms_as_before(tmp_path):
+    assert CliRunner().invoke(app, ["init", str(tmp_path / "new")]).exit_code == 0
+    path = tmp_path / "new" / "team.yaml"
+    assert (loader.load(path).team.workers["billing"].checks, warned(path)) == (BOTH["checks"], [])
+    with Script(billing=[call("refund", order_id=1042, amount=25)], reader=[]) as script:
+        result = script.run("Refund 25 on order 1042", path)
+    assert ([one["level"] for one in result["approvals"]], readings(script)) == (["confirm"], [])

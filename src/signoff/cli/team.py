@@ -99,15 +99,17 @@ def check(
     from signoff.ledger import open_ledger
     from signoff.models import prices
     from signoff.models.budget import unpriced
+    from signoff.policies.review import rules
     from signoff.routing import classifier
     from signoff.runs.services import Services
     from signoff.team import loader
+    from signoff.team.validation import planted
 
     with opened(as_json) as screen:
         try:
             loaded = loader.load(path := loader.find(team))
-            if loaded.team.published_rules:
-                Services.of(loaded, open_ledger())
+            published = loaded.team.published_rules
+            in_force = Services.of(loaded, open_ledger()).rules if published else rules.of_team(loaded.team)
         except SignoffError as error:
             if as_json:
                 screen.json({"ok": False, "errors": str(error).splitlines(), "warnings": [], "workers": {}})
@@ -115,11 +117,12 @@ def check(
         announce(screen, loaded, team)
         models = loaded.team.models.values()
         prices_missing = list(dict.fromkeys(unpriced(model) for model in models if prices.usd(model, 1, 0, 1) is None))
-        for warning in prices_missing:
+        only_here = planted.warnings(path, loaded.team, loaded.tools, in_force) + prices_missing
+        for warning in only_here:
             screen.note(f"Warning: {warning}", "yellow")
         if not _routes_everything(loaded) and (needs := classifier.needs(loaded.team)):
             screen.note(f"{needs} This is optional: the team runs as it is.")
-        warnings = loaded.warnings + prices_missing
+        warnings = loaded.warnings + only_here
         workers = {name: list(loaded.tools.get(name, ())) for name in loaded.team.workers}
         if as_json:
             screen.json({"ok": True, "errors": [], "warnings": warnings, "workers": workers})

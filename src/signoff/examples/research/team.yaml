@@ -15,7 +15,8 @@ workers:
     tools:
       - {documents: ./reports, rank: primary}
       - {documents: ./press, rank: secondary}
-    checks: [grounded, primary_sources]  # What only the press says is sent back, unless it is called unconfirmed.
+    # What only the press says is sent back, unless it is called unconfirmed. A person sees a planted link first.
+    checks: [grounded, primary_sources, provenance]
 
   writer:
     does: Writes a briefing from findings that it is given. It cannot look anything up

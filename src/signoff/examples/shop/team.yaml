@@ -65,6 +65,9 @@ workers:
           de: Erstattung von {amount:USD} für Bestellung {order_id}
           fr: Remboursement de {amount:USD} sur la commande {order_id}
           es: Reembolso de {amount:USD} del pedido {order_id}
+    # Against text that someone has planted in what a worker reads. A person decides if a value came only from such
+    # text, and, where a rule would allow a refund, unless the customer's own words ask for it.
+    checks: [provenance, asked]
 
 routes:
   # An instruction to refund goes straight to billing. A question about refunds is left to the router, and so is a
