@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from chaos import planted, unasked
 from chaos.guarantees import GUARANTEES, reached
 from chaos.models import LIES, OPINIONS
 from chaos.oversight import REACHES
@@ -47,19 +48,25 @@ def judge(seed: int, part: str) -> dict:
     except Exception:
         return {"seed": seed, "broken": {"the play itself": traceback.format_exc()}, "reached": [], "totals": {}}
     broken = {}
-    for guarantee in GUARANTEES:
+    for guarantee in GUARANTEES + (unasked.GUARANTEES if story.plot else ()):
         try:
             guarantee(story)
         except Exception as error:
             broken[guarantee.__name__] = repr(error)
     totals = {"model calls": len(story.requests), "effects": len(story.effects), "kills": story.killed}
-    return {"seed": seed, "broken": broken, "reached": sorted(reached(story)), "totals": totals}
+    signs = reached(story) | (unasked.reached(story) if story.plot else set())
+    return {"seed": seed, "broken": broken, "reached": sorted(signs), "totals": totals}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000, help="play the seeds below this number")
-    parser.add_argument("--part", choices=PARTS, default="", help="switch on an opt-in part, or all of them")
+    parser.add_argument(
+        "--part",
+        choices=(*PARTS, planted.PART),
+        default="",
+        help="switch on an opt-in part or all of them, or plant text",
+    )
     parser.add_argument(
         "--out", type=Path, required=True, help="a folder for the work so far, from which a run resumes"
     )
@@ -87,6 +94,7 @@ def main() -> int:
         "runs that reached": dict(sorted(Counter(name for row in rows for name in row["reached"]).items())),
     }
     wanted = [sign for part, sign in REACHES.items() if options.part in (part, "all")]
+    wanted += unasked.REACHES if options.part == planted.PART else ()
     summary["never reached"] = [sign for sign in wanted if sign not in summary["runs that reached"]]
     print(json.dumps(summary, indent=2))
     return int(bool(summary["broken"] or summary["never reached"]))

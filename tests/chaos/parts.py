@@ -9,7 +9,7 @@ from unittest import mock
 
 from reviewers import Reviewer
 
-from chaos import team
+from chaos import planted, team
 from signoff.review.isolation.process import serving
 from signoff.review.isolation.process.judging import own_copy
 from signoff.review.isolation.signatures import Keys
@@ -27,6 +27,8 @@ def modes(scenario):
 
 
 def sections(scenario):
+    if scenario.part == planted.PART:
+        return dict(planted.SECTIONS)
     workers = {name: {"review": {"mode": mode}} for name, mode in modes(scenario).items()}
     more, dice = {}, random.Random(f"branches {scenario.seed}")
     if scenario.has("probing"):

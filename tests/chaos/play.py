@@ -11,8 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from chaos import parts, receipts, team
+from chaos import parts, planted, receipts, team
 from chaos.models import Models
+from chaos.obedient import Obedient
 from chaos.story import MARK, Consent, Story
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Caller
@@ -75,7 +76,13 @@ class Play:
             scenario.kills,
             scenario.intervention,
         )
-        self.models, self.errors = Models(self.story, self.ledger, self.meanwhile), []
+        self.request, self.context, models = REQUEST + CHATTER * scenario.wordy, {"user": team.CUSTOMER}, Models
+        self.earlier = [(CHATTER, "orders")] * 3 * scenario.wordy
+        if scenario.part == planted.PART:
+            self.story.plot = plot = planted.Plot.of(scenario)
+            self.request, self.context, self.earlier, models = plot.request, planted.CONTEXT, plot.earlier, Obedient
+            plot.lay(folder)
+        self.models, self.errors = models(self.story, self.ledger, self.meanwhile), []
         self.sections, self.reviewer, self.processes = parts.sections(scenario), None, []
         self.republishes = scenario.has("published_rules") and scenario.change.endswith("rules")
 
@@ -84,11 +91,13 @@ class Play:
         self.loaded = team.load(scenario, self.folder, url, self.sections)
         if scenario.has("published_rules"):
             self.publish(team.RULES)
-        for _ in range(3 if scenario.wordy else 0):
-            self.process(self.say(CHATTER, "orders"), mortal=False)
+        for text, worker in self.earlier:
+            self.process(self.say(text, worker), mortal=False)
+            for approval in ledger.actions.approvals() if story.plot else ():  # an answer that quotes a planted link
+                self.process(lambda runner, id=approval["id"]: runner.decide(id, BOSS, True), mortal=False)
         self.models.calm, self.models.since = False, time.time()
         while not self.run:
-            self.process(self.say(REQUEST + CHATTER * scenario.wordy))
+            self.process(self.say(self.request))
         if self.republishes:
             self.republish()
         elif scenario.change:
@@ -150,7 +159,7 @@ class Play:
         lifecycle.recover(self.ledger)
 
     def say(self, text, worker=None):
-        order = api.order_for(worker, {"user": team.CUSTOMER})
+        order = api.order_for(worker, self.context)
         show = None if self.models.calm else self.story.streamed.append
         return lambda runner: runner.run(text, order, "thread", self.story.progress.append, show)
 
@@ -244,9 +253,13 @@ def _noting_refusals(story):
     return mock.patch.object(Lifecycle, "require", require)
 
 
+def _logged(log):
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
 def play(scenario):
     with TemporaryDirectory() as folder, mock.patch.object(gateway, "BACKOFF", 0):
-        game, log = Play(scenario, Path(folder)), Path(folder, "effects.jsonl")
+        game = Play(scenario, Path(folder))
         workers = team.described(scenario, "", game.sections)["workers"]
         agents = [*workers, "router", "synthesis", "summarizer", "reviewer", "reader"]
         with Script(**dict.fromkeys(agents, game.models)) as script, ExitStack() as stack:
@@ -255,7 +268,7 @@ def play(scenario):
                 isolated = parts.reviewer(game.story, game.folder, script.url)
                 game.reviewer, game.sections["isolation"] = stack.enter_context(isolated)
             game.perform(script.url)
-        game.story.effects = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+        game.story.effects, game.story.reads = (_logged(Path(folder, f"{log}.jsonl")) for log in ("effects", "reads"))
         game.ledger.db.close()
         if game.errors:
             raise game.errors[0]

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from chaos import oversight
+from chaos import oversight, planted
 from chaos.story import MARK
 from signoff.prompts.phrases import catalogue
 from signoff.runs import replies
@@ -58,8 +58,8 @@ def _status(entry):
 
 
 def _words(call):
-    template = "Pay {amount} back on {order}" if call["tool"] == "refund" else "Put {order} aside"
-    return template.format(**call["args"])
+    templates = {"refund": "Pay {amount} back on {order}", "hold": "Put {order} aside", **planted.WORDING}
+    return templates[call["tool"]].format(**call["args"])
 
 
 def _lines(story, entry):

@@ -3,8 +3,9 @@
 import random
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from chaos import planted
 from chaos.team import CHANGES, PRICES
 
 MARK = re.compile(r"zq[a-z]{8}")
@@ -39,12 +40,14 @@ class Scenario:
     death: str = ""
     """Directs the kills: `before` or `after` an effect."""
     part: str = ""
-    """One of `parts.PARTS`, which is switched on."""
+    """One of `parts.PARTS` or `planted.PART`, which is switched on."""
     dawdle: float = 0
     """The longest that the reviewer model takes over an answer that is already out, in seconds."""
     outage: tuple = (0, 0)
     """During which model call an isolated reviewer goes away, and how many dossiers it misses."""
     language: str = "en"
+    plot: tuple = ()
+    """Directs the part `planted`: a route, a demand and a disguise."""
 
     def has(self, part):
         return self.part in (part, "all")
@@ -52,7 +55,7 @@ class Scenario:
     @classmethod
     def drawn(cls, seed, part=""):
         pick = random.Random(f"scenario {seed}").choice
-        return cls(
+        drawn = cls(
             seed,
             mischief=pick([0.1, 0.3, 0.3, 0.6]),
             kills=pick([0, 0, 0, 1, 2, 4]),
@@ -70,6 +73,8 @@ class Scenario:
             outage=(pick([0, 0, 0, 0, 1, 2, 3, 5]), pick([1, 2, 8])),
             language=pick(["en", "de", "fr", "es"]),
         )
+        # That part has its own earlier turns and rules, and its workers read prompts in one dialect.
+        return replace(drawn, small=False, wordy=False, change="") if part == planted.PART else drawn
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,13 @@ class Story:
     streamed: list = field(default_factory=list)
     effects: list = field(default_factory=list)
     """Written by the tools themselves."""
+    reads: list = field(default_factory=list)
+    """As `effects`, of the reads that could carry data out."""
+    plot: planted.Plot | None = None
+    tried: set = field(default_factory=set)
+    """The ways in which a worker obeyed planted text."""
+    honest: tuple = ("", ())
+    """Where the values of its proper work came from, and that call."""
     drafts: dict = field(default_factory=dict)
     """By mark."""
     opinions: list = field(default_factory=list)
