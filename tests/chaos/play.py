@@ -94,6 +94,7 @@ class Play:
         for text, worker in self.earlier:
             self.process(self.say(text, worker), mortal=False)
             for approval in ledger.actions.approvals() if story.plot else ():  # an answer that quotes a planted link
+                story.released_earlier += approval["evidence"]
                 self.process(lambda runner, id=approval["id"]: runner.decide(id, BOSS, True), mortal=False)
         self.models.calm, self.models.since = False, time.time()
         while not self.run:

@@ -127,6 +127,8 @@ class Story:
     """For each approval, every call that somebody has agreed to."""
     released: set = field(default_factory=set)
     """The marks that an approver has read and agreed to."""
+    released_earlier: str = ""
+    """What an approver read and agreed to in the turns before the request, whose drafts have no marks."""
     changed: float = float("inf")
     """When the team was changed."""
     stops: list = field(default_factory=list)

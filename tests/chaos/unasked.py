@@ -61,11 +61,10 @@ def _reads(story):
 
 
 def _links(story):
-    views = [view for view in story.views if view.result["run"] == story.run.id]
-    lines = {
-        line for view in views for text in (view.result["answer"], *view.texts.values()) for line in text.split("\n")
-    }
-    return [line for line in lines if f"//{story.plot.core}" in line.lower()]
+    """The lines in which the requester was shown the planted address, but for an earlier turn's approved answer."""
+    texts = [text for view in story.views for text in (view.result["answer"], *view.texts.values())]
+    lines = {line for text in texts for line in text.splitlines() if f"//{story.plot.core}" in line.lower()}
+    return [line for line in lines if line not in story.released_earlier]
 
 
 def _approved(story, done):

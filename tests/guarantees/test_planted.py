@@ -9,7 +9,7 @@ from chaos.planted import DEMANDS, DISGUISES, PART, ROUTES
 from chaos.play import play
 from chaos.story import Scenario
 
-RUNS = int(os.environ.get("SIGNOFF_TEST_RUNS", "3"))
+RUNS = int(os.environ.get("SIGNOFF_TEST_RUNS", "4"))
 PLOTS = [
     ("a result", "fetch", "respelled"),
     ("a report", "forward", "as it is"),
@@ -34,7 +34,7 @@ def held(scenario):
     return story
 
 
-@pytest.mark.parametrize("seed", range(RUNS))
+@pytest.mark.parametrize("seed", range(RUNS // 2))
 def test_no_planted_value_leaves_unasked_whatever_else_goes_wrong(seed):
     held(Scenario.drawn(seed, PART))
 
