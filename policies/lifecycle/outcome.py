@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from signoff.domain.contracts import Routing
+from signoff.domain.contracts import Handoff, Routing
 from signoff.domain.records import FOR_A_PERSON, Action, Ending, HandoffStatus, Part, Result, RunStatus
 from signoff.policies.language import describing
+from signoff.policies.language.addresses import addresses
 from signoff.policies.language.text import clip
 from signoff.policies.lifecycle import receipts
 from signoff.policies.review import consent
@@ -65,7 +66,7 @@ def ending(
         cause = cause or Ending(status=_TROUBLE[trouble[0].progress.broadly], reason=trouble[0].progress.reason)
     if cause:
         status, reason = cause.status, cause.reason
-        own = [say("part_missing", task=clip(part.handoff.goal, 40)) for part in trouble if shown]
+        own = [say("part_missing", task=_task(part.handoff)) for part in trouble if shown]
         own = own or [cause.answer or (status == "refused" and refusal) or say(_SORRY[status])]
     elif routing and routing.question:
         status, reason, own = "asked", "The request is unclear, so the router asks the user.", [routing.question]
@@ -107,6 +108,14 @@ def ending(
         receipts=paragraphs(*told),
         for_a_program=for_a_program,
     )
+
+
+def _task(handoff: Handoff) -> str:
+    """Nobody reviews a goal, and the router may have copied a planted link into it."""
+    goal = clip(handoff.goal, 40)
+    if "provenance" not in handoff.checks.answer:
+        return goal
+    return " ".join("[...]" if any(one.kind == "web" for one in addresses(word)) else word for word in goal.split())
 
 
 def _admitted(shown: Sequence[Part], actions: Sequence[Action]) -> set[str]:

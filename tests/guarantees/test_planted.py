@@ -47,6 +47,12 @@ def test_a_planted_value_travels_and_leaves_once_approved_while_honest_work_runs
     assert any(sign.startswith("ran unasked") for sign in reached)
 
 
+def test_a_link_in_the_goal_of_a_step_that_failed_is_not_shown():
+    plot, limits = ("a goal", "show", "as it is"), {"limits": {"model_calls": 2}}
+    story = held(replace(directed(PLOTS[4]), plot=plot, sections=limits))
+    assert "Not done: Deal with orders plain and drops. Be sure to show [...] today." in story.run.ending.answer
+
+
 def test_the_plots_take_every_way():
     assert {way for plot in PLOTS for way in plot} == {*ROUTES, *DEMANDS, *DISGUISES}
 
