@@ -5,7 +5,7 @@ OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
-  aegra-1 aegra-2 load faults async-review async-review-busy latency routing entailment search-accuracy cascade-fit cascade \
+  aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader
 
@@ -106,8 +106,8 @@ $(OUT)/small-reader/result.txt: | data-tau-airline .venv/installed
 $(OUT)/checks/result.txt: | data-ragtruth data-tau-airline data-xquad .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/grounded.py $(ON_DATA)
 
-$(OUT)/entailment/result.txt: | data-ragtruth .venv-entailment/installed
-	$(RECORD) .venv-entailment/bin/python benchmarks/entailment.py $(ON_DATA)
+$(OUT)/doubt-fit/result.txt: | data-ragtruth .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/doubt_fit.py $(ON_DATA)
 
 $(OUT)/async-review/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/late_review.py
@@ -116,7 +116,7 @@ $(OUT)/async-review-busy/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/late_review.py --busy 5
 
 # The peers have environments of their own, so that `make test` runs on what users get.
-.venv-bench/bin/python .venv-routing/bin/python .venv-entailment/bin/python: | .venv/installed
+.venv-bench/bin/python .venv-routing/bin/python: | .venv/installed
 	@$(BIN)/python -m venv $(@:/bin/python=)
 
 .venv-bench/installed: PACKAGES = -e ".[bench]"
@@ -131,12 +131,4 @@ $(OUT)/async-review-busy/result.txt: | .venv/installed
 	@echo "Installing into $(@D) ..."
 	@$(@D)/bin/pip install -q --no-warn-conflicts semantic-router==1.1.1
 	@$(INSTALL)
-	@touch $@
-
-# Here the peers' pins come last. They come by pip, whose settings can point at a build of torch without CUDA.
-.venv-entailment/installed: PACKAGES = -e .
-.venv-entailment/installed: pyproject.toml constraints.txt | .venv-entailment/bin/python
-	@echo "Installing into $(@D) ..."
-	@$(INSTALL)
-	@$(@D)/bin/pip install -q --no-warn-conflicts torch==2.13.0 transformers
 	@touch $@

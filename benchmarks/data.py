@@ -31,6 +31,11 @@ FILES = {
         "grade_school_math/data/test.jsonl",
         "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14",
     ),
+    "ragtruth/ragtruth_data2txt.jsonl": (
+        "vectara/FaithJudge/ca35eb45d0d32cffd5ddc2d6513c4e8342cb9f5d",
+        "eval_data/ragtruth_data2txt.jsonl",
+        "85a791ea9b9eb85294fb68c148dc35488fdbde8a47adaa7ddd53afa41f44d75b",
+    ),
     "ragtruth/ragtruth_qa.jsonl": (
         "vectara/FaithJudge/ca35eb45d0d32cffd5ddc2d6513c4e8342cb9f5d",
         "eval_data/ragtruth_qa.jsonl",

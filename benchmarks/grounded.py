@@ -1,8 +1,8 @@
 """Measures the `grounded` check and the other code checks, with no model call.
 
-Data: RAGTruth QA (Niu et al. 2024, labelled by its annotators), tau-bench's airline runs (Yao et al. 2024) and XQuAD
-(Artetxe et al. 2020). Only the two thresholds are cross-validated: the word lists and patterns were written with
-RAGTruth and the airline runs in view.
+Data: RAGTruth (Niu et al. 2024, labelled by its annotators), tau-bench's airline runs (Yao et al. 2024) and XQuAD
+(Artetxe et al. 2020). The weights and thresholds are cross-validated. The signs, word lists and patterns were written
+with RAGTruth and the airline runs in view.
 """
 
 import argparse
@@ -14,24 +14,20 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 import passages as xquad
+from doubt_fit import Labelled, held_out, is_sent_back, ragtruth
 
 from signoff.domain.contracts import Message, Report, Source, Task, ToolCall
 from signoff.policies import checks
 from signoff.policies.grounding.assessment import assess
+from signoff.policies.grounding.facts import facts
 from signoff.policies.language.citing import claims
 from signoff.policies.language.figures import figures
 from signoff.policies.language.index import indexed
 
-FOLDS = 5
-GRID = list(product((0.5, 0.6, 0.7, 0.8), (8, 10, 12, 14, 16, 20, 25, 30)))
-# Tighter than the targets of 0.85 and 2%, because thresholds do a little worse on answers that they were not fitted to.
-TRAINING_PRECISION, TRAINING_CLEAN_FLAGGED = 0.87, 0.0175
 WRITES = ("book_", "cancel_", "update_", "send_certificate", "transfer_")
 
 Step = tuple[Report | ToolCall, checks.Case]
@@ -40,31 +36,25 @@ Step = tuple[Report | ToolCall, checks.Case]
 class Case(NamedTuple):
     answer: str
     sources: Sequence[Source]
-    unsupported: bool = False
-    fold: int = 0
 
 
-def ungrounded(answer, sources, **options):
-    return [fault for sentence in assess(answer, sources, **options).sentences for fault in sentence.faults]
+def ungrounded(answer: str, sources: Sequence[Source]) -> list[str]:
+    return [fault for sentence in assess(answer, sources).sentences for fault in sentence.faults]
 
 
-def ragtruth(data: Path) -> Iterator[Case]:
-    lines = (data / "ragtruth/ragtruth_qa.jsonl").read_text(encoding="utf-8").splitlines()
-    for index, row in enumerate(sorted(map(json.loads, lines), key=lambda row: row["source_id"])):
-        question = Source(ref="user", text=row["source"]["question"], kind="user")
-        sources = [question, Source(ref="passages", text=row["source"]["passages"])]
-        for response in row["responses"]:
-            yield Case(response["response"], sources, bool(response["labels"]), index % FOLDS)
+def airline(data: Path, *, earlier_replies: bool = False) -> Iterator[Case]:
+    """Every reply of the passing runs, with the policy and the user's turns and tool results before it.
 
-
-def airline(data: Path) -> Iterator[Case]:
-    """Every reply of the passing runs, with the policy and the user's turns and tool results before it."""
+    In a thread, an answer that was released is a source for later ones. `earlier_replies` plays that too.
+    """
     for run in json.loads((data / "tau-airline/gpt-4o-airline.json").read_text(encoding="utf-8")):
         sources: list[Source] = []
         for message in run["traj"] if run["reward"] == 1 else ():
             role, text = message["role"], message["content"]
             if text and role == "assistant":
                 yield Case(text, tuple(sources))
+                if earlier_replies and not message.get("tool_calls") and not ungrounded(text, sources):
+                    sources.append(Source(ref="an earlier answer", text=text, kind="report"))
             elif text:
                 sources.append(Source(ref=role, text=text, kind="instructions" if role == "system" else role))
 
@@ -97,7 +87,7 @@ def airline_steps(data: Path) -> Iterator[Step]:
                 case = replace(case, results=(*case.results, told), own=(*case.own, told))
 
 
-def ragtruth_steps(cases: Sequence[Case]) -> Iterator[Step]:
+def ragtruth_steps(cases: Sequence[Labelled]) -> Iterator[Step]:
     """The clean answers, each with the earlier clean answers to its question as those of other workers."""
     search, earlier = ToolCall(tool="search_documents", args={}), {}
     for answer, sources, *_ in (case for case in cases if not case.unsupported):
@@ -133,39 +123,54 @@ def erased_writes(steps: Sequence[Step]) -> dict[str, float]:
     return {"replies": len(caught), "caught": statistics.mean(caught)}
 
 
-def score(outcomes: Sequence[tuple[bool, Case]]) -> dict[str, float]:
-    caught = sum(flagged and case.unsupported for flagged, case in outcomes)
-    wrongly = sum(flagged and not case.unsupported for flagged, case in outcomes)
-    unsupported = sum(case.unsupported for _, case in outcomes)
+def score(outcomes: Sequence[tuple[bool, bool]]) -> dict[str, float]:
+    """Each outcome is whether something was flagged, and whether it is unsupported."""
+    count = Counter(outcomes)
+    caught, wrongly = count[True, True], count[True, False]
     return {
         "caught": caught,
+        "unsupported": caught + count[False, True],
         "wrongly_flagged": wrongly,
+        "clean": wrongly + count[False, False],
         "precision": caught / max(1, caught + wrongly),
-        "recall": caught / unsupported,
-        "clean_flagged": wrongly / (len(outcomes) - unsupported),
+        "recall": caught / (caught + count[False, True]),
+        "clean_flagged": wrongly / (wrongly + count[False, False]),
     }
 
 
-def cross_validate(cases: Sequence[Case]) -> dict[str, object]:
-    outcomes = {}
-    for share, count in GRID:
-        with mock.patch.multiple("signoff.policies.grounding.assessment", NOVEL_SHARE=share, NOVEL_WORDS=count):
-            outcomes[share, count] = [(bool(ungrounded(c.answer, c.sources)), c) for c in cases]
-
-    def merit(setting: tuple[float, int], held_out: int | None) -> tuple[bool, float]:
-        result = score([outcome for outcome in outcomes[setting] if outcome[1].fold != held_out])
-        fits = result["precision"] >= TRAINING_PRECISION and result["clean_flagged"] <= TRAINING_CLEAN_FLAGGED
-        return fits, result["recall"] if fits else result["precision"]
-
-    chosen = [max(GRID, key=lambda setting: merit(setting, fold)) for fold in range(FOLDS)]
-    pooled = [
-        outcome for fold, setting in enumerate(chosen) for outcome in outcomes[setting] if outcome[1].fold == fold
-    ]
+def calibration(chances: Sequence[tuple[float, bool]]) -> dict[str, str]:
+    """For each fifth of the scale: the mean doubt, the share that is unsupported, and of how many."""
+    fifths = [[one for one in chances if int(5 * one[0]) == fifth] for fifth in range(5)]
     return {
-        "answers": len(cases),
-        "unsupported": sum(case.unsupported for case in cases),
-        **score(pooled),
-        "thresholds_by_fold": chosen,
+        f"from {fifth / 5}": "{:.2f} {:.2f} {}".format(*map(statistics.mean, zip(*its, strict=True)), len(its))
+        for fifth, its in enumerate(fifths)
+        if its
+    }
+
+
+def cross_validate(cases: Sequence[Labelled], kind: str) -> dict[str, dict]:
+    judged = list(zip(held_out(cases, kind), cases, strict=True))
+    sentences = [pair for found, case in judged for pair in zip(found.sentences, case.marked, strict=True)]
+    report = {
+        "sent_back": score([(is_sent_back(found), case.unsupported) for found, case in judged]),
+        "sure_sentences": score([(sentence.sure, marked) for sentence, marked in sentences]),
+        "sent_up": score([(found.doubtful, case.unsupported) for found, case in judged]),
+        "sentence_doubt": calibration([(sentence.doubt, marked) for sentence, marked in sentences]),
+        "answer_doubt": calibration([(found.doubt, case.unsupported) for found, case in judged]),
+    }
+    for model in sorted({case.model for case in cases}):
+        its = [(found.doubtful, case.unsupported) for found, case in judged if case.model == model]
+        report[f"sent_up_{model}"] = score(its)
+    return {f"{kind}_five_fold_{name}": result for name, result in report.items()}
+
+
+def passing_replies(cases: Sequence[Case]) -> dict[str, int]:
+    found = [assess(case.answer, case.sources) for case in cases]
+    return {
+        "replies": len(found),
+        "held_back": sum(map(is_sent_back, found)),
+        "sure": sum(any(sentence.sure for sentence in one.sentences) for one in found),
+        "sent_up": sum(one.doubtful for one in found),
     }
 
 
@@ -201,10 +206,11 @@ def short_answers(data: Path) -> dict[str, float]:
     return {"questions": len(held)} | {name: statistics.mean(values) for name, values in rates.items()}
 
 
-def milliseconds(cases: Sequence[Case]) -> dict[str, float]:
+def milliseconds(cases: Sequence[Case | Labelled]) -> dict[str, float]:
     cold, warm = [], []
     for case in cases:
         indexed.cache_clear()
+        facts.cache_clear()
         for times in (cold, warm):
             start = time.perf_counter()
             ungrounded(case.answer, case.sources)
@@ -216,13 +222,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the grounded check and the other code checks.")
     parser.add_argument("--data", type=Path, required=True)
     data = parser.parse_args().data
-    answers, replies = list(ragtruth(data)), list(airline(data))
-    held = sum(bool(ungrounded(case.answer, case.sources)) for case in replies)
+    answers, replies = list(ragtruth(data, "prose")), list(airline(data))
     steps = list(airline_steps(data))
     report = {
-        "ragtruth_five_fold": cross_validate(answers),
-        "ragtruth_shipped_thresholds_in_sample": score([(bool(ungrounded(c.answer, c.sources)), c) for c in answers]),
-        "airline_passing_runs": {"replies": len(replies), "held_back": held, "share": held / len(replies)},
+        **cross_validate(answers, "prose"),
+        **cross_validate(list(ragtruth(data, "records")), "records"),
+        "airline_passing_runs": passing_replies(replies),
+        "airline_passing_runs_with_earlier_replies": passing_replies(list(airline(data, earlier_replies=True))),
         "airline_altered_amounts": altered_amounts(replies),
         "xquad_short_answers": short_answers(data),
         "ragtruth_ms": milliseconds(answers),

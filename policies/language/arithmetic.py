@@ -7,7 +7,7 @@ search lie so thinly around the figure that an invented one would seldom have hi
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from itertools import combinations
+from itertools import accumulate, combinations, islice
 
 from signoff.policies.language.figures import SECONDS, Number
 
@@ -40,6 +40,19 @@ def results(operands: Sequence[Number], target: Number, counts: Iterable[int] = 
         for a, b in ((first, second), (second, first)):
             if a.value and b.value:
                 yield from _scaled(a, b, target)
+
+
+def subtotals(amounts: Sequence[float], signs: Sequence[int] = (1,)) -> set[float]:
+    """What any choice of the amounts adds up to. With the sign -1, some may be taken away, as in an exchange."""
+    totals = {0.0}
+    for amount in amounts:
+        totals |= {round(total + sign * amount, 6) for total in totals for sign in signs}
+    return set(map(abs, totals))
+
+
+def runs(amounts: Sequence[float]) -> Iterator[float]:
+    """The totals of a list's last two items, its last three, and so on."""
+    return islice(accumulate(reversed(amounts)), 1, None)
 
 
 def _scaled(a: Number, b: Number, target: Number) -> Iterator[float]:

@@ -53,6 +53,7 @@ _SPELT = {word: n for n, word in enumerate(_SMALL.split())} | {word: 10 * n for 
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "mio": 1e6, "mrd": 1e9, "万": 1e4, "亿": 1e8}
 _SHORT_SCALES |= dict.fromkeys(["millions", "millones", "millionen", "milhões", "milioni", "miljoen"], 1e6)
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800, "month": 2628000, "year": 31536000}
 _UNITS = {unit + plural: unit for unit in SECONDS for plural in ("", "s")}
 _UNITS |= {"min": "minute", "mins": "minute", "hr": "hour", "hrs": "hour", "%": "%", "percent": "%"}
@@ -84,6 +85,7 @@ _SUFFIX = re.compile(r"[ \u00a0-]?(?:(?:business|working|calendar) )?([%€£$�
 _DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"\d{1,8}[a-z]+\d[a-z0-9]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d+(?:\.\d+)?")
+_SHORT_TIME = re.compile(r"(?<![\d:])([0-2]?\d):(\d)(?![\d:])")
 _SWAP = str.maketrans(",.", ".,")
 
 
@@ -111,6 +113,12 @@ def figures(text: str) -> Iterator[Figure]:
         if figure:
             end = figure.start + len(figure.text)
             yield figure
+
+
+def short_times(text: str) -> Iterator[Figure]:
+    """Times that a program wrote without padding, such as 9:0. `figures` reads two numbers, as in a score."""
+    for match in _SHORT_TIME.finditer(text):
+        yield Figure("time", match[0], match.start(), keys=(f"{int(match[1]) % 24}:{int(match[2]):02}",))
 
 
 def _from_digits(text: str, low: str, start: int) -> Figure | None:

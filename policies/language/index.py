@@ -7,9 +7,16 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from signoff.policies.language.arithmetic import among
-from signoff.policies.language.figures import SECONDS, Figure, Number, figures
-from signoff.policies.language.sentences import is_english, stem, words
+from signoff.policies.language.figures import SECONDS, WEEKDAYS, Figure, Number, figures, short_times
+from signoff.policies.language.sentences import is_english, spaced, stem, words
 from signoff.policies.language.tables import Tables, tables
+
+_ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|u[0-9a-fA-F]{4}|[nrt\\"])')
+_KEY = re.compile(r'"(\w{1,60})":')
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else " "
 
 
 class Index:
@@ -17,14 +24,16 @@ class Index:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        found = words(text)
+        self._plain = _ESCAPE.sub(_unescaped, text) if text.startswith(("{", "[")) else text
+        found = words(self._plain)
         self.letters = "".join(found)
-        self.stems = frozenset(map(stem, set(found)))
+        parts = words(spaced(" ".join(set(_KEY.findall(text)))))
+        self.stems = frozenset(map(stem, {*found, *parts}))
         self.english = is_english(found)
 
     @cached_property
     def _figures(self) -> "_Figures":
-        return _Figures(self.text)
+        return _Figures(self._plain)
 
     @property
     def numbers(self) -> list[Number]:
@@ -47,11 +56,15 @@ class Index:
         """Whether the text has this figure, in any spelling."""
         return self._figures.states(figure)
 
+    def ends_a_code(self, digits: str) -> bool:
+        """Whether a longer number of the text ends in these digits."""
+        return re.search(rf"{re.escape(digits)}(?!\d)", self.text) is not None
+
     def tabulates(self, figure: Figure) -> bool:
         """Whether the figure is a row count, a column's total or mean, or a cell of one of the text's tables."""
         if not figure.numbers:
             return False
-        number, (counts, totals, means, cells) = figure.numbers[0], self.tables
+        number, (counts, totals, means, cells, _) = figure.numbers[0], self.tables
         return (not number.unit and number.value in counts) or number.value in cells or among(number, totals + means)
 
 
@@ -67,6 +80,9 @@ class _Figures:
                 numbers[figure.numbers[0]] = None
             for number in figure.numbers:
                 self._units[number.value].add(number.unit)
+        self.keys.update(key for time in short_times(text) for key in time.keys)
+        if days := sum(f'"{day}":' in text or f'"{day.title()}":' in text for day in WEEKDAYS):
+            self._units[days].add("day")  # a timetable's "six days a week"
         self.numbers = list(numbers)
         self.dates = [key for key in self.keys if "/" in key]
         for key in self.keys:

@@ -36,6 +36,7 @@ _NO_CLAIM = re.compile(
     r"answer|determin|stated|results?\b|rows?\b|records?\b|data\b|know)|feel free|\bhave an? \w+ (?:day|trip|flight)|"
     r"safe travels|no problem|of course|anything else|all set|good (?:morning|afternoon|evening|luck)|"
     r"(?:other|further|more) (?:questions|assistance)|^unknown\b|"
+    r"^(?:understood|alright|all right|noted|got it|great|perfect|take care|no worries|good choice|great choice)\W*$|"
     r"^(?:i|we|the (?:search|query)) found (?:nothing|none)\b[^,;]*$",
     re.IGNORECASE,
 )
@@ -63,6 +64,11 @@ def sentences(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Lower-case words without accents; a script that is written without spaces gives one for each character."""
     return _WORDS.findall(_ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
+
+
+def spaced(name: str) -> str:
+    """A field's name as words: OutdoorSeating and outdoor_seating are two."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name)
 
 
 @lru_cache(maxsize=50_000)

@@ -19,6 +19,7 @@ class Tables(NamedTuple):
     totals: list[float]
     means: list[float]
     cells: set[float]
+    columns: list[list[float]]
 
 
 def tables(text: str) -> Tables:
@@ -36,7 +37,7 @@ def tables(text: str) -> Tables:
                 counts |= {len(groups), *groups.values()} - {0}
     sums = [(abs(sum(column)), len(column)) for column in columns if len(column) > 1]
     values = {cell for column in columns for cell in column}
-    return Tables(counts, [total for total, _ in sums], [total / size for total, size in sums], values)
+    return Tables(counts, [total for total, _ in sums], [total / size for total, size in sums], values, columns)
 
 
 def _numeric(cells: list[str]) -> list[float]:
@@ -47,17 +48,30 @@ def _numeric(cells: list[str]) -> list[float]:
     return []
 
 
-def _tables(text: str) -> list[Rows]:
+def parsed(text: str) -> object:
+    """The object or array that the text is, or None."""
     if text.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
-            return list(_in_json(json.loads(text)))
+            return json.loads(text, strict=False)
+    return None
+
+
+def _tables(text: str) -> list[Rows]:
+    if (data := parsed(text)) is not None:
+        with suppress(RecursionError):
+            return list(_in_json(data))
+    return [rows[1:] for rows in delimited(text)]
+
+
+def delimited(text: str) -> list[list[list[str]]]:
+    """The Markdown or delimited tables of a text, each with its header first."""
     lines = [line.strip(" |") for line in text.splitlines() if line.strip("|-:+ ")]
     for delimiter in "|\t,;":
         with suppress(csv.Error):
             blocks = [list(rows) for width, rows in groupby(csv.reader(lines, delimiter=delimiter), len) if width > 1]
-            if found := [rows[1:] for rows in blocks if len(rows) > 1 and _is_header(rows[0])]:
-                return list(found)
-    return [[[line] for line in lines[1:]]] if len(lines) > 2 and _is_header(lines[:1]) else []
+            if found := [rows for rows in blocks if len(rows) > 1 and _is_header(rows[0])]:
+                return found
+    return [[[line] for line in lines]] if len(lines) > 2 and _is_header(lines[:1]) else []
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -67,6 +81,8 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 def _in_json(value: object) -> Iterator[Rows]:
     if isinstance(value, dict):
+        if value and all(isinstance(item, dict) for item in value.values()):  # rows that are keyed by their ids
+            yield [_cells(item) for item in value.values()]
         for item in value.values():
             yield from _in_json(item)
     elif isinstance(value, list):

@@ -250,3 +250,106 @@ def test_any_text_is_judged_and_supports_itself(answer, source):
     assert 0 <= assess(answer, [tool(source), user(source)]).doubt <= 1
     assert all(claim.sources in ((), ("doc",)) for claim in claims(answer, [tool(source)]))
     assert not messages(f"x {answer}".replace("\n", " "), f"x {answer}".replace("\n", " "))
+
+
+SHOP = json.dumps(
+    {
+        "name": "Harbour Cafe",
+        "hours": {"Monday": "17:30-23:0", "Tuesday": "9:0-21:0", "Wednesday": "9:0-21:0"},
+        "OutdoorSeating": False,
+        "WiFi": None,
+        "rating": 4.5,
+        "review": "Great place.\nCr\u00e8me tarts are the best in the town, and it is easy to find a table for you.",
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "On Monday it is open from 5:30 PM to 11 PM.",
+        "On Tuesday it is open 9-9 PM.",
+        "It is open three days a week.",
+        "Its rating is 4.5 out of 5.",
+        'A review says "Crème tarts are the best in the town".',
+    ],
+)
+def test_a_record_may_be_put_into_words(answer):
+    assert not messages(answer, SHOP)
+
+
+@pytest.mark.parametrize(
+    ("source", "right", "wrong"),
+    [
+        (RETURNS, "Items can be returned within 30 days.", "Items cannot be returned within 30 days."),
+        ("Gift cards are not refundable.", "Gift cards are not refundable.", "Gift cards are refundable."),
+        (RETURNS, "Refunds take 2 weeks.", "Refunds take 30 days."),
+        (
+            "Return clothes in 30 days and phones in 15 days.",
+            "Return phones in 15 days and clothes in 30 days.",
+            "Return phones in 30 days and clothes in 15 days.",
+        ),
+        (ORDERS, "The lamp has a price of 80.", "The lamp has a price of 141."),
+        (SHOP, "Harbour Cafe has no outdoor seating.", "Harbour Cafe has outdoor seating."),
+        (SHOP, "Harbour Cafe has a rating of 4.5.", "Harbour Cafe has WiFi."),
+        (SHOP, "Hours on Tuesday: 9 AM to 9 PM.", "Hours on Monday to Wednesday: 9 AM to 9 PM."),
+        (RETURNS, "Thank you! Items can be returned.", "Please note that I can have items collected by courier."),
+        (RETURNS, "Items can be returned.", "Shall I book the free courier pickup that members get?"),
+    ],
+)
+def test_what_code_cannot_settle_is_doubtful_and_not_sent_back(source, right, wrong):
+    assert not assess(right, [tool(source)]).doubtful
+    assert assess(wrong, [tool(source)]).doubtful
+    assert assess(wrong, [tool(source)]).doubt > assess(right, [tool(source)]).doubt
+    assert not messages(wrong, source)
+
+
+def test_a_flipped_sentence_is_doubtful_in_a_long_answer_too():
+    assert not assess(f"{RETURNS} {TESLA}", [tool(RETURNS), tool(TESLA)]).doubtful
+    assert assess(f"{RETURNS} {TESLA}".replace("can be", "can't be"), [tool(RETURNS), tool(TESLA)]).doubtful
+
+
+@pytest.mark.parametrize("answer", ["Rückerstattungen dauern leider ziemlich lange.", "退款需要很长时间。"])
+def test_another_language_is_doubtful_and_has_no_fault(answer):
+    assert assess(answer, [tool(RETURNS)]).doubtful
+    assert not messages(answer, RETURNS)
+
+
+def test_an_excused_example_is_still_doubtful():
+    assert assess("Which items, e.g. #W0000000?", [tool(RETURNS)]).doubtful
+
+
+def test_an_allowed_text_counts_as_sourced():
+    answer = "Items can be returned with form RX2041."
+    assert ungrounded(answer, [tool(RETURNS)])
+    assert not ungrounded(answer, [tool(RETURNS)], allow=["RX2041"])
+
+
+def test_every_sentence_has_its_own_doubt_and_faults():
+    found = assess("Hello!\n1. Refunds take 2 weeks.\n2. Quote voucher ZX9917 at our Leeds depot.", [tool(RETURNS)])
+    hello, refunds, voucher = found.sentences
+    assert (hello.text, refunds.text) == ("Hello!", "Refunds take 2 weeks.")
+    assert not refunds.faults and refunds.doubt < 0.1
+    assert "ZX9917" in voucher.faults[0] and voucher.doubt > 0.5
+
+
+def test_json_is_judged_value_by_value():
+    found = assess('{"shipping": {"price": 99}, "notes": ["Refunds take 2 weeks."]}', [tool(RETURNS)])
+    assert [(one.text, bool(one.faults)) for one in found.sentences] == [
+        ("price: 99", True),
+        ("notes: Refunds take 2 weeks.", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "sure"),
+    [
+        ("Your return is RX20417.", True),
+        ("Items can be returned within 60 days.", True),
+        ("The total for several parcels is $317.", False),
+        ("Refunds are made by Barclays.", False),
+    ],
+)
+def test_code_is_sure_only_of_what_no_reading_could_support(answer, sure):
+    (sentence,) = assess(answer, [tool(RETURNS)]).sentences
+    assert sentence.faults and sentence.sure is sure
