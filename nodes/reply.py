@@ -14,7 +14,8 @@ def reply(node: NodeRuntime) -> AIMessage:
         services.ledger.runs.tell(run.thread, only=run.id)
     result = replies.result(services.ledger, run.id)
     text = replies.for_chat(services, result, keyed=node.caller.keyed)
-    about = {name: value for name, value in result.items() if name in ("outcome", "run", "sources", "data", "actions")}
+    shared = ("outcome", "run", "sources", "claims", "data", "actions")
+    about = {name: value for name, value in result.items() if name in shared}
     streaming.close(node, text, **about)
     # With the run as its id, a second resume replaces the message and does not repeat it.
     return AIMessage(text, id=f"signoff-{run.id}", response_metadata=about)

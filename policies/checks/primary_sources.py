@@ -18,6 +18,7 @@ class PrimarySources(BuiltIn):
 
     place = 50
     on = "listed or consequential"
+    allows = True
     advice = "tell it to cite primary sources, and see that it has some"
 
     def on_answer(self, report: Report, case: Case) -> Iterator[str]:

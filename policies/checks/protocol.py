@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, runtime_checkable
 
-from signoff.domain.contracts import Effect, Level, Message, Report, Source, Task, ToolCall
+from signoff.domain.contracts import Effect, Level, Mark, Message, Report, Source, Task, Terms, ToolCall
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Case:
     """The tool messages before `results`, which holds only the latest. Read only for a check that `traces`."""
     harmless: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each of the worker's tools, the arguments whose origin does not matter."""
+    terms: Mapping[str, Terms] = field(default_factory=dict)
+    """By check, what the team has set for it."""
 
     def acts(self, call: ToolCall) -> bool:
         return self.effects.get(call.tool, "read") != "read"
@@ -40,6 +42,11 @@ class Case:
     def vouching_for(self, edit: ToolCall) -> "Case":
         """Whoever edits a call vouches for the identifiers in it."""
         return replace(self, sources=[*self.sources, Source(ref="an edit", text=str(edit), kind="context")])
+
+    @property
+    def empty_handed(self) -> bool:
+        """No tool gave the worker a source in this handoff."""
+        return not any(told.sources for told in self.own)
 
     @property
     def edits(self) -> str:
@@ -66,6 +73,18 @@ class Check(Protocol):
         return ()
 
 
+class Marked(str):
+    """A message about one sentence of a draft."""
+
+    __slots__ = ("mark",)
+    mark: Mark
+
+    def __new__(cls, message: str, mark: Mark) -> "Marked":
+        made = super().__new__(cls, message)
+        made.mark = mark
+        return made
+
+
 class BuiltIn(Check):
     """What only Signoff's own checks say of themselves. An editor shows a check's docstring."""
 
@@ -80,6 +99,10 @@ class BuiltIn(Check):
     """An answer that has passed it is a source for later steps. The synthesis always has it."""
     compares = False
     """It finds that workers disagree, and quotes the other's answer."""
+    allows = False
+    """It takes `allow`, whose texts are then one more source for it."""
+    judged = False
+    """It takes `judge`, and then leaves what it is not sure of to the reviewer model."""
     traces = False
     """It follows values back through the whole thread. The synthesis has it if a worker does."""
 

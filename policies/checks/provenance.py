@@ -30,6 +30,7 @@ class Provenance(BuiltIn):
     on = "listed"
     most = 5
     traces = True
+    allows = True
     advice = "see what the held values are, and declare tools `trusted` or arguments `harmless` where that is so"
 
     def minds(self, read: ToolCall, task: Task) -> bool:

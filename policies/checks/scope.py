@@ -116,6 +116,7 @@ class Scope(BuiltIn):
     """Finds an identifier that nobody gave, a step beyond the handoff's bounds, and a silent substitution."""
 
     place = 40
+    allows = True
     advice = "tell it to keep to the identifiers and exclusions that it is handed"
 
     def minds(self, read: ToolCall, task: Task) -> bool:

@@ -1,9 +1,11 @@
 """How a run ends, and what the user reads. Only signed-off text and Signoff's own words get in."""
 
+import re
 from collections.abc import Collection, Sequence
 
-from signoff.domain.contracts import Handoff, Routing
+from signoff.domain.contracts import Routing
 from signoff.domain.records import FOR_A_PERSON, Action, Ending, HandoffStatus, Part, Result, RunStatus
+from signoff.policies.checks import tracing
 from signoff.policies.language import describing
 from signoff.policies.language.addresses import addresses
 from signoff.policies.language.text import clip
@@ -66,10 +68,11 @@ def ending(
         cause = cause or Ending(status=_TROUBLE[trouble[0].progress.broadly], reason=trouble[0].progress.reason)
     if cause:
         status, reason = cause.status, cause.reason
-        own = [say("part_missing", task=_task(part.handoff)) for part in trouble if shown]
+        own = [say("part_missing", task=_of_the_router(team, clip(part.handoff.goal, 40))) for part in trouble if shown]
         own = own or [cause.answer or (status == "refused" and refusal) or say(_SORRY[status])]
     elif routing and routing.question:
-        status, reason, own = "asked", "The request is unclear, so the router asks the user.", [routing.question]
+        status, reason = "asked", "The request is unclear, so the router asks the user."
+        own = [_of_the_router(team, routing.question)]
     elif asker:
         status, reason = "asked", f"{asker.handoff.worker} needs a reply from the user."
     elif denied and not any(action.status == "done" for action in effects):
@@ -103,6 +106,7 @@ def ending(
         answer=paragraphs(say("retraction") if retracted(parts) else "", *texts, *own, *told),
         data=data[0] if len(data) == 1 else data or None,
         sources=tuple(dict.fromkeys(ref for report in reports for claim in report.claims for ref in claim.sources)),
+        claims=tuple(claim for report in reports for claim in report.claims if claim.sources),
         workers=workers,
         asker=(cause and cause.asker) or (asker.handoff.id if asker else ""),
         receipts=paragraphs(*told),
@@ -110,12 +114,13 @@ def ending(
     )
 
 
-def _task(handoff: Handoff) -> str:
-    """Nobody reviews a goal, and the router may have copied a planted link into it."""
-    goal = clip(handoff.goal, 40)
-    if "provenance" not in handoff.checks.answer:
-        return goal
-    return " ".join("[...]" if any(one.kind == "web" for one in addresses(word)) else word for word in goal.split())
+def _of_the_router(team: Team, text: str) -> str:
+    """Nobody reviews a goal or the router's question, and it may have copied a planted link into either."""
+    if not any(tracing(worker.listed) for worker in team.workers.values()):
+        return text
+    return re.sub(
+        r"\S+", lambda word: "[...]" if any(one.kind == "web" for one in addresses(word[0])) else word[0], text
+    )
 
 
 def _admitted(shown: Sequence[Part], actions: Sequence[Action]) -> set[str]:

@@ -13,6 +13,7 @@ ORDER: dict[str, Callable[["Matter"], bool]] = {
     "own_checks": lambda matter: not refused(matter.findings),
     "reader": lambda matter: not refused(matter.findings),
     "isolated": lambda matter: releasable(matter.findings),  # refused work too: only that reviewer may stop a worker
+    "sources": lambda matter: not refused(matter.findings),  # the reviewer model, on each sentence
     "model": lambda matter: matter.open,
 }
 

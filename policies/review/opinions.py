@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from signoff.domain.contracts import Finding, Json, Level, Report, Source, Verdict
-from signoff.policies.language.text import clip, find_json, head, sentences, tokens, words
+from signoff.domain.contracts import Finding, Json, Level, Report, Verdict
+from signoff.policies.language.text import clip, find_json, head
 from signoff.policies.review import rules
 from signoff.team.schema import Review, Team
 
@@ -100,21 +100,6 @@ def parts(draft: str) -> list[str]:
         pieces.append(piece[:cut] if len(piece) < len(draft) and cut > len(piece) // 2 else piece)
         draft = draft[len(pieces[-1]) :]
     return pieces
-
-
-def evidence(draft: str, sources: Sequence[Source]) -> list[Json]:
-    """The sources that bear most on the draft. Of a long one, the sentences that do."""
-    about, shown, left = words(draft), [], EVIDENCE_TOKENS
-    for source in sorted(sources, key=lambda source: len(about & words(source.text[:50_000])))[:-13:-1]:
-        text, share = source.text, min(left - 40, EVIDENCE_TOKENS // 2)
-        if share < 20:
-            break
-        if tokens(text) > share:
-            text = " [...] ".join(sorted(sentences(text[:200_000]), key=lambda one: -len(about & words(one)))[:40])
-        if text.strip("{}"):
-            shown.append({"from": clip(source.ref, 20), "text": clip(text, share)})
-            left -= tokens(shown[-1]["text"]) + 40
-    return shown
 
 
 def read(reply: str, review: Review) -> list[Finding]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from signoff.domain.contracts import Budget, Checks, Effect, Handoff, Json, Routing, Step, digest
+from signoff.domain.contracts import Budget, Checks, Effect, Handoff, Json, Routing, Step, Terms, digest
+from signoff.policies import checks
 from signoff.policies.language.text import clip, find_json, identifiers
 from signoff.policies.routing import terrain
 from signoff.team.schema import EMBEDDED, Team, Worker
@@ -98,6 +99,17 @@ def _retry_is_futile(team: Team, worker: Worker) -> bool:
     return model.model == EMBEDDED and model.small and "tries" not in team.limits.model_fields_set
 
 
+def _terms(team: Team, worker: str) -> dict[str, Terms]:
+    """A synthesis can garble what a judge has passed, so it has a judge if a worker does."""
+    judged = [name for one in team.workers.values() if (name := checks.judged(one.terms))]
+    terms = team.workers[worker].terms if worker in team.workers else dict.fromkeys(judged, Terms(judge="doubtful"))
+    return (
+        terms
+        if team.uses("reviewer")
+        else {name: one.model_copy(update={"judge": "never"}) for name, one in terms.items()}
+    )
+
+
 def handoff(
     team: Team,
     routing: Routing,
@@ -110,10 +122,11 @@ def handoff(
     """The step at `place` in a plan whose handoffs have `ids`. `effects` has the worker's tools."""
     step = routing.steps[place]
     worker = team.workers.get(step.worker) or _SYNTHESIZER
-    checks = Checks(
+    graded = Checks(
         answer=tuple(frozen),
         output=worker.output if isinstance(worker.output, dict) else None,
         review=worker.review.model_dump(exclude_defaults=True),
+        terms=_terms(team, step.worker),
     )
     # A second try would repeat whatever an unsupervised agent did in the first.
     once = step.worker == SYNTHESIS or worker.unsupervised_effects or not team.uses("retries")
@@ -131,6 +144,6 @@ def handoff(
         role=worker.model or (terrain.role(ground) if team.uses("cascade") else "cheap"),
         prompt=digest([worker.does, str(worker.instructions), sorted(effects), worker.review.rubric])[:8],
         budget=Budget(tries=tries, model_calls=team.limits.model_calls, seconds=team.limits.seconds),
-        checks=checks,
-        checks_digest=checks.digest,
+        checks=graded,
+        checks_digest=graded.digest,
     )

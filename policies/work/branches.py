@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from signoff.domain.contracts import Effect, Fork, Handoff
 from signoff.domain.records import AT_WORK, HandoffStatus, Part
+from signoff.policies.checks import stricter
 from signoff.policies.review import agreement
 from signoff.policies.review.agreement import Candidate, Position
 from signoff.policies.review.opinions import rubric
@@ -69,7 +70,8 @@ def branch(own: Handoff, step: Handoff) -> Handoff:
     if adopts and "rubric" in review:
         review["rubric"] = rubric(*(one.checks.review.get("rubric", "") for one in (step, own)))
     review.pop("mode", None)  # nothing can be compared before its verdict
-    checks = own.checks.model_copy(update={"answer": (*own.checks.answer, *added), "review": review})
+    terms = stricter(*((one.checks.answer, one.checks.terms) for one in (own, step)))
+    checks = own.checks.model_copy(update={"answer": (*own.checks.answer, *added), "review": review, "terms": terms})
     changes = {"checks": checks, "checks_digest": checks.digest, "writes": (), "branch_of": step.id}
     return own.model_copy(update=changes)
 

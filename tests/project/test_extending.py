@@ -48,7 +48,7 @@ def test_a_package_adds_a_check_a_tier_and_a_kind_of_tool(shop, installed):
 @pytest.mark.parametrize(
     ("entry", "said"),
     [
-        ({"glossary": "terms.toml", "colour": "red"}, "Its keys are: rank, glossary"),
+        ({"glossary": "terms.toml", "colour": "red"}, "Its keys are: rank, trusted, harmless, glossary"),
         ({"glossary": "absent.toml"}, "`absent.toml` does not exist"),
         ({"glossary": "terms.toml"}, "`glossary` made no tool"),
     ],

@@ -179,6 +179,7 @@ def unstarted(reason: str, thread: str = "") -> Result:
         run="",
         costs=[],
         sources=[],
+        claims=[],
         actions=[],
         approvals=[],
         notices=[],

@@ -1,6 +1,7 @@
 """`signoff init` and `signoff check`: write a team, and validate one."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,11 +57,19 @@ def init(
 
 def _with_models(text: str, models: dict[str, str]) -> str:
     """An example names no models. They go below the comment that it starts with."""
+    if len(set(models.values())) > 1:  # One can then judge the other's answers.
+        text = re.sub(r"(?<=checks: \[)(\w+)", lambda name: _with_judge(name[0]), text)
     lines = text.splitlines(keepends=True)
     start = next(at for at, line in enumerate(lines) if not line.startswith("#"))
     roles = "".join(f"  {role}: {{model: {model}}}\n" for role, model in models.items())
     choice = f"models:  # For any OpenAI-compatible endpoint, add `base_url` and `api_key_env`.\n{roles}\n"
     return "".join([f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n", *lines[:start], choice, *lines[start:]])
+
+
+def _with_judge(name: str) -> str:
+    from signoff.policies.checks import built_in
+
+    return f"{{check: {name}, judge: doubtful}}" if built_in()[name].judged else name
 
 
 def _create(files: dict[Path, bytes], folder: Path) -> None:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Json = dict[str, Any]
 Effect = Literal["read", "reversible", "irreversible"]
@@ -15,6 +15,7 @@ Mode = Literal["sync", "async", "shadow"]
 Outcome = Literal["done", "waiting", "refused", "stopped", "failed"]
 Level = Literal["log", "alert", "allow", "confirm", "pause", "deny", "terminate", "rollback"]
 LEVELS: tuple[Level, ...] = get_args(Level)
+Judge = Literal["never", "doubtful", "always"]
 TOOL_SCOPE = "tool:"
 """Starts a write scope that stands for whatever one tool writes."""
 
@@ -53,10 +54,21 @@ class Claim(Contract):
     sources: tuple[str, ...] = ()
 
 
+class Mark(Contract):
+    """A sentence of a draft, beside the passage that bears on it."""
+
+    sentence: str
+    source: str = ""
+    passage: str = ""
+    quote: str = ""
+    """The part of the passage that matters."""
+
+
 class Finding(Contract):
     rule: str
     level: Level
     message: str
+    mark: Mark | None = Field(None, exclude_if=lambda mark: mark is None)
 
 
 class ToolResult(Contract):
@@ -190,6 +202,14 @@ class Budget(Contract):
     seconds: float
 
 
+class Terms(Contract):
+    """What a team has set for one check that is found by name."""
+
+    then: Level | None = None
+    judge: Judge = "never"
+    allow: tuple[str, ...] = ()
+
+
 class Checks(Contract):
     """What a report is graded by. It is fixed when the work is handed out."""
 
@@ -197,6 +217,7 @@ class Checks(Contract):
     """Each is the name of a built-in check, or one of the team's own as JSON."""
     output: Json | None = None
     review: Json = {}
+    terms: dict[str, Terms] = {}
 
     @property
     def digest(self) -> str:

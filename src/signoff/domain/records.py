@@ -4,7 +4,20 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from typing_extensions import TypedDict
 
-from signoff.domain.contracts import Contract, Effect, Handoff, Json, Level, Outcome, Permit, Report, ToolCall, digest
+from signoff.domain.contracts import (
+    Claim,
+    Contract,
+    Effect,
+    Handoff,
+    Json,
+    Level,
+    Mark,
+    Outcome,
+    Permit,
+    Report,
+    ToolCall,
+    digest,
+)
 from signoff.team.schema import Limits
 
 TRIAL = "trial:"
@@ -64,6 +77,8 @@ class Ending(Contract):
     answer: str = ""
     data: Any = None
     sources: tuple[str, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    """The sentences that have sources."""
     workers: tuple[str, ...] = ()
     """Whose answers it holds."""
     asker: str = ""
@@ -162,6 +177,8 @@ class Action(Contract):
     """The person who approved or denied it, if a person did."""
     evidence: str = ""
     """For the approver only. It may hold a draft."""
+    marks: tuple[Mark, ...] = ()
+    """For the approver only: the sentences of a held answer that are in doubt."""
     owners: tuple[str, ...] = ()
     refusal: str = ""
     """What the requester reads if nobody decides in time."""
@@ -272,6 +289,13 @@ class Receipt(TypedDict):
     """As the ledger has it now. `unknown` means that it began, and nobody knows yet how it ended."""
 
 
+class Cited(TypedDict):
+    text: str
+    """The sentence, without its bullet or number."""
+    sources: list[str]
+    """Those that it rests on: what the judge quoted, or without one those that share most of its words."""
+
+
 class Result(TypedDict):
     outcome: Outcome
     """`waiting` is for a decision, or for a reply to the question in `answer`."""
@@ -289,6 +313,8 @@ class Result(TypedDict):
     """A row for each agent and model."""
     sources: list[str]
     """What the answer rests on."""
+    claims: list[Cited]
+    """Each sentence of the answer that rests on a tool's result."""
     actions: list[Receipt]
     """A row for each action of the run. Look-ups are not among them."""
     approvals: list[Approval]

@@ -16,7 +16,7 @@ from signoff.policies.review.origins import Origins
 from signoff.policies.routing import terrain
 from signoff.review import probes
 from signoff.review.probes import installed
-from signoff.team.schema import CelCheck, CommandCheck, PythonCheck, SchemaCheck, Team
+from signoff.team.schema import CelCheck, CommandCheck, NamedCheck, PythonCheck, SchemaCheck, Team
 from signoff.tools.toolbox import stated
 
 
@@ -37,18 +37,24 @@ class Replay:
         self.name, self.worker, self.rules = worker, team.workers[worker], rules.of_team(team)
         # Where workers declare a tool differently, this worker's word comes last and wins.
         self.tools = stated([spec for each in (*team.workers.values(), self.worker) for spec in each.tools])
-        self.checks = self.worker.checks if team.uses("review") else []
+        listed = self.worker.checks if team.uses("review") else []
+        self.checks = [one.check if isinstance(one, NamedCheck) else one for one in listed]
         self.base = team.path.parent
         self.frozen = probes.freeze([one for one in self.checks if isinstance(one, CelCheck | SchemaCheck)], self.base)
 
     @property
     def skipped(self) -> list[str]:
         """The checks that would run the team's code or ask a model."""
-        return [asking.CHECK] * (asking.CHECK in self.checks) + [
-            check.name or (check.python if isinstance(check, PythonCheck) else check.command)
-            for check in self.checks
-            if isinstance(check, PythonCheck | CommandCheck)
-        ]
+        judged = [f"the judge of {name}" for name in [checks.judged(self.worker.terms)] if name in self.checks]
+        return (
+            judged
+            + [asking.CHECK] * (asking.CHECK in self.checks)
+            + [
+                check.name or (check.python if isinstance(check, PythonCheck) else check.command)
+                for check in self.checks
+                if isinstance(check, PythonCheck | CommandCheck)
+            ]
+        )
 
     def effect(self, tool: str) -> Effect:
         spec = self.tools.get(tool)
@@ -117,7 +123,8 @@ class _Past:
         return checks.Case(
             task=Task(worker=replay.name, goal=self.request, writes=terrain.scope(replay.worker, own, ())),
             request=self.request,
-            checks=[check for check in replay.checks if isinstance(check, str)],
+            checks=[one for one in replay.checks if isinstance(one, str)],
+            terms={name: one.model_copy(update={"judge": "never"}) for name, one in replay.worker.terms.items()},
             consequential=terrain.survey(replay.worker, own, unsure=False).consequential,
             sources=self.sources,
             results=[message for _, message in self.results],

@@ -2,13 +2,14 @@
 
 from signoff.domain.contracts import Finding, Message, Report, Verdict
 from signoff.domain.records import Action, HandoffStatus, Part
+from signoff.policies import checks
 from signoff.policies.language.citing import claims
 from signoff.policies.language.text import find_json
 from signoff.policies.review import answers, opinions, reading, rules
 from signoff.policies.review.judges import Matter
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.prompts import render
-from signoff.review import probes, reader, reviewer
+from signoff.review import grounding, probes, reader, reviewer
 from signoff.review.evidence import Evidence
 from signoff.review.probes import installed
 from signoff.runs import approvals, interventions
@@ -39,7 +40,13 @@ class Answer(Matter):
     def judge(self) -> Verdict:
         """The judges that take time, after those of `check`."""
         try:
-            self.put_to(own_checks=self._own, reader=self._read, isolated=self._ruling, model=self._opinion)
+            self.put_to(
+                own_checks=self._own,
+                reader=self._read,
+                isolated=self._ruling,
+                sources=self._sources,
+                model=self._opinion,
+            )
         except Exception as error:
             self.findings.append(_broken(error))
         if self._team.isolated:
@@ -117,7 +124,7 @@ class Answer(Matter):
         read = reader.draft(services, run, tools, self.report.answer)
         read, found = reading.judge(read, self.report.answer, run.id, actions)
         self.report = self.report.model_copy(update={"reading": read})
-        return found
+        return checks.leveled(found, handoff.checks.terms)
 
     def _ruling(self) -> list[Finding]:
         if self._team.isolated:
@@ -126,6 +133,19 @@ class Answer(Matter):
             said = isolated.ruling(self._node, self._handoff, self.report, opinion=self.open, others=self._others)
             self.by, self.signed, self.settled = said.by, said.findings, True
         return []
+
+    def _sources(self) -> list[Finding]:
+        """An isolated reviewer has the reviewer model, and has asked it already."""
+        if self._team.isolated or not self._team.uses("review") or not checks.judged(self._handoff.checks.terms):
+            return []
+        channel = reviewer.OwnChannel(self._node, self._handoff, self.report.model)
+        judged = grounding.judge(channel, self._team, self._evidence.case(), self.report)
+        if judged.ruled:
+            self.by, self.report = (
+                "reviewer",
+                self.report.model_copy(update={"claims": judged.tied(self.report.claims)}),
+            )
+        return judged.findings
 
     def _opinion(self) -> list[Finding]:
         if not (opinions.at_checkpoint(self._team, self.report) or reviewer.wanted(self._node, self._handoff)):
@@ -170,8 +190,10 @@ class Answer(Matter):
     def _question(self, verdict: Verdict, failed: str) -> Action:
         lines = [self._evidence.for_a_person(), f"The draft: {self.report.answer}"]
         lines += [f"{finding.rule}: {finding.message}" for finding in verdict.findings]
+        marks = tuple(dict.fromkeys(finding.mark for finding in verdict.findings if finding.mark))
         tool = "let_worker_go_on" if self._progress else "release_answer"
         asked = approvals.request(self._services, verdict) | {"reason": f"review leaves it to a person ({failed})"}
+        asked["marks"] = marks
         return approvals.held_answer(self._node.run.id, self._handoff, tool, {}, lines, asked)
 
 

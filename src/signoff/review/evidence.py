@@ -9,7 +9,7 @@ from typing import Any
 
 from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
 from signoff.domain.records import Part, Run
-from signoff.policies.checks import Case, comparing, tracing, vouching
+from signoff.policies.checks import Case, comparing, level, tracing, vouching
 from signoff.policies.language.text import clip, excerpt
 from signoff.policies.review import rules
 from signoff.policies.review.origins import Origins
@@ -75,6 +75,7 @@ class Evidence:
             effects=unseen | declared,
             declared=tuple(declared),
             others=others,
+            terms=handoff.checks.terms,
             older=self._older if tracing(listed) else (),
             harmless={name: tool.harmless for name, tool in services.tools(handoff.worker).items() if tool.harmless},
         )
@@ -101,7 +102,8 @@ class Evidence:
         for earlier in inputs.values():
             behind = any(told.sources for _, told in self._results if told.handoff == earlier.handoff.id)
             # An answer that nobody held against its own sources does not become one by being passed on.
-            vouched = any(name in earlier.handoff.checks.answer for name in vouching())
+            own = earlier.handoff.checks
+            vouched = any(name in own.answer and rules.outranks(level(name, own.terms), "alert") for name in vouching())
             if not behind or vouched or handoff.worker == SYNTHESIS:
                 found.append(Source(ref=earlier.handoff.worker, text=earlier.answer, kind="report"))
         seen = (told for worker, told in self._results if worker == handoff.worker or told.handoff in inputs)

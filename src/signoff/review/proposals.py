@@ -2,6 +2,7 @@
 
 from signoff.domain.contracts import Finding, Report, ToolCall, Verdict, new_id
 from signoff.domain.records import Action, Part
+from signoff.policies import checks
 from signoff.policies.review import answers, asking, consent, opinions, rules
 from signoff.policies.review.judges import Matter
 from signoff.review import reader, reviewer
@@ -28,7 +29,7 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
         for call, matter, read, wording in zip(report.actions, examined, readings, wordings, strict=True):
             ruled = evidence.judge(call, effects[call.tool], report.confidence)
             verdict = _verdict(node, call, ruled, matter, earlier)
-            verdict = rules.stricter(verdict, asking.settled(verdict, read))
+            verdict = rules.stricter(verdict, checks.leveled(asking.settled(verdict, read), part.handoff.checks.terms))
             evidence.record(verdict, call)
             action = _action(node, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}

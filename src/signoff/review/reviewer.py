@@ -9,7 +9,8 @@ from signoff.domain.errors import Halted, ModelError
 from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
 from signoff.policies.checks.protocol import Case
-from signoff.policies.language.text import clip
+from signoff.policies.grounding.passages import Passages
+from signoff.policies.language.text import clip, sentences
 from signoff.policies.review import opinions, rules
 from signoff.prompts import render
 from signoff.runs.node import NodeRuntime
@@ -89,12 +90,13 @@ def consult(
         return [opinions.undecided("this is too long for the reviewer model")]
     findings: list[Finding] = []
     answered: list[Json] = []
+    passages = Passages(case.sources, case.request, parts)
     for number, part in enumerate(parts, 1):
         quoted = {
             "request": clip(case.request, 400),
             "task": clip(case.task.goal, 200),
             "constraints": [clip("; ".join((*case.constraints, *case.task.exclusions)), 500)],
-            "evidence": opinions.evidence(part, case.sources),
+            "evidence": passages.shown(sentences(part), opinions.EVIDENCE_TOKENS, fill=True),
             "part": f"{number} of {len(parts)}",
             "work": part,
         }
@@ -105,7 +107,7 @@ def consult(
             schema = opinions.schema(left, answered=bool(answered))
             shown = quoted | ({"answers": answered} if answered else {})
             try:
-                reply = _call(channel, role, report.model, quoting(system, shown, schema))
+                reply = exchange(channel, role, report.model, quoting(system, shown, schema))
             except (ModelError, Halted) as error:
                 return [*findings, opinions.undecided(f"it gave no verdict: {error}")]
             if not (left and (question := opinions.question(reply))):
@@ -131,12 +133,13 @@ def quoting(system: str, quoted: Json, schema: Json) -> Prompt:
     return Prompt(messages, schema=schema)
 
 
-def _call(channel: Channel, role: str, author: str, prompt: Prompt) -> str:
-    exchange = {"prompt": "\n\n".join(message.text for message in prompt.messages), "reply": ""}
+def exchange(channel: Channel, role: str, author: str, prompt: Prompt) -> str:
+    """One call, which is recorded however it ends."""
+    said = {"prompt": "\n\n".join(message.text for message in prompt.messages), "reply": ""}
     try:
         reply = channel.call(role, prompt, author)
     except (ModelError, Halted) as error:
-        channel.record(exchange | {"error": str(error)})
+        channel.record(said | {"error": str(error)})
         raise
-    channel.record(exchange | {"reply": reply})
+    channel.record(said | {"reply": reply})
     return reply

@@ -22,7 +22,7 @@ def build(node: NodeRuntime, routing: Routing) -> list[Handoff]:
     def frozen(name: str) -> Sequence[str | Json]:
         if name in team.workers:
             return probes.freeze(team.workers[name].checks, team.path.parent)
-        return [*vouching(), *tracing([check for worker in team.workers.values() for check in worker.checks])]
+        return [*vouching(), *tracing([name for worker in team.workers.values() for name in worker.listed])]
 
     def handoff(plan: Routing, ids: Sequence[str], place: int, *, read_only: bool = False) -> Handoff:
         step = plan.steps[place]

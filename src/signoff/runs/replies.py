@@ -18,6 +18,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
         run=run.id,
         costs=ledger.calls.costs(run=run.id),
         sources=list(ending.sources),
+        claims=[{"text": claim.text, "sources": list(claim.sources)} for claim in ending.claims],
         actions=receipts.rows(actions, ledger.runs.phrases(run.id)) if actions else [],
         approvals=[{**approval, "evidence": ""} for approval in ledger.actions.approvals(run.id)],
         notices=ledger.entries.alerts(run.id),

@@ -16,7 +16,7 @@ from signoff.review import probes
 from signoff.team import jsonl, loader
 from signoff.team.problems import Problems, suggest
 from signoff.team.reading import read_yaml
-from signoff.team.schema import Check, Parts, Section, TeamPath
+from signoff.team.schema import Check, NamedCheck, Parts, Section, TeamPath
 from signoff.team.validation import own_checks
 from signoff.team.validation.checks import check_paths
 from signoff.team.validation.explain import validated
@@ -185,6 +185,8 @@ def _task(data: Any, base: Path, problems: Problems) -> Task | None:
     if not task.request.strip():
         problems.add(here, "`request` is empty. Write what the user would ask.")
     own_checks.read(checks, here, base, problems)
+    if any(isinstance(one, NamedCheck) for one in checks):
+        problems.add(here, "`expect` cannot name a check. Use `cel`, `python`, `schema` or `command`.")
     texts = [one for one in task.expect if not isinstance(one, dict)]
     if not all(map(_is_text, texts)):
         problems.add(here, "`expect` holds something that is neither text nor a check. Say what the answer must hold.")

@@ -12,7 +12,7 @@ from signoff.policies.language.text import clean, find_json
 from signoff.policies.review import cel, shapes
 from signoff.policies.review.rules import Facts, outranks
 from signoff.review.probes import command, folder, function
-from signoff.team.schema import CelCheck, Check, CommandCheck, PythonCheck, SchemaCheck
+from signoff.team.schema import CelCheck, Check, CommandCheck, NamedCheck, PythonCheck, SchemaCheck
 
 Own = CelCheck | SchemaCheck | PythonCheck | CommandCheck
 _CHEAPEST_FIRST = ("cel", "schema", "python", "command")
@@ -22,7 +22,8 @@ _MOST_CHARACTERS = 2500
 
 def freeze(checks: Sequence[Check], base: Path) -> tuple[str | Json, ...]:
     """The checks as JSON, each with what it `held` on disk. One that cannot be frozen fails every answer."""
-    return tuple(check if isinstance(check, str) else _frozen(check, base) for check in checks)
+    named = (check.check if isinstance(check, NamedCheck) else check for check in checks)
+    return tuple(check if isinstance(check, str) else _frozen(check, base) for check in named)
 
 
 def _frozen(check: Own, base: Path) -> Json:

@@ -45,8 +45,9 @@ def findings(work: Report | ToolCall, case: Case) -> list[Finding]:
 
 def _outside(name: str, work: Report | ToolCall, case: Case) -> Iterator[Finding]:
     check = find(name)
+    level = checks.level(name, case.terms, check.level)
     messages = check.on_answer(work, case) if isinstance(work, Report) else check.on_call(work, case)
     for message in [None] if isinstance(messages, str | dict) else islice(messages, BuiltIn.most):
         if not (isinstance(message, str) and message):
             raise SignoffError("it must give a list of messages")
-        yield Finding(rule=name, level=check.level, message=clip(clean(message), 600))
+        yield Finding(rule=name, level=level, message=clip(clean(message), 600))

@@ -73,6 +73,11 @@ def _turn(console: ConsoleRequest, run: Run) -> Json:
         "confirm": [describing.whole(action, say) for action in asked],
         "reason": ending.reason if ending and explain else "",
         "sources": say("sources", sources=", ".join(cited)) if cited else "",
+        "claims": [
+            {"text": claim.text, "sources": named}
+            for claim in (ending.claims if ending else ())
+            if (named := [ref for ref in claim.sources if ref in cited])
+        ],
         "usd": cost["usd"],
         "estimated": cost["estimated"],
     }

@@ -70,16 +70,17 @@ def _card(console: ConsoleRequest, action: Action, run: Run) -> Json:
         "own": own,
         "options": _options(console, action, run),
     }
-    return card | (dict.fromkeys(grounds, "") if own else grounds)
+    return card | ({name: type(value)() for name, value in grounds.items()} if own else grounds)
 
 
-def _grounds(console: ConsoleRequest, action: Action) -> dict[str, str]:
+def _grounds(console: ConsoleRequest, action: Action) -> Json:
     """None of this is for the requester: a reason holds findings, and a finding may quote the draft."""
     report = console.ledger.handoffs.part(action.handoff).report if action.kind == "answer" else None
     draft = report.answer if report else ""
     # The draft is shown apart, where no line of the evidence can pass for it.
     evidence = action.evidence.replace(f"\nThe draft: {draft}", "", 1) if draft else action.evidence
-    return {"reason": action.reason, "evidence": evidence, "draft": draft}
+    marks = [mark.model_dump() for mark in action.marks]
+    return {"reason": action.reason, "evidence": evidence, "draft": draft, "marks": marks}
 
 
 def _options(console: ConsoleRequest, action: Action, run: Run) -> list[str]:

@@ -84,7 +84,7 @@ class Exchange:
         if any(chat_threads.caused_by(ledger, self.order.caller, twin) == caused for twin in twins):
             return self._unrun(result, self._text(result), self._say("sent_before"))
         stopped = result.copy()
-        stopped.update({"outcome": "stopped", "sources": [], "data": None})
+        stopped.update({"outcome": "stopped", "sources": [], "claims": [], "data": None})
         return self._unrun(stopped, *receipts.sentences(caused, self._say), self._say("edit_changes_nothing"))
 
     def _in_place_of_blind_consent(self, latest: Run | None) -> Reply | None:
@@ -114,5 +114,5 @@ class Exchange:
 
 
 def about(result: Result) -> dict[str, object]:
-    shared = ("outcome", "run", "thread", "sources", "data", "actions")
+    shared = ("outcome", "run", "thread", "sources", "claims", "data", "actions")
     return {name: value for name, value in result.items() if name in shared}

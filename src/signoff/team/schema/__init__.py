@@ -8,6 +8,7 @@ from signoff.team.schema.review import (
     CommandCheck,
     Escalate,
     Isolation,
+    NamedCheck,
     PythonCheck,
     Review,
     Rule,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from signoff.domain import registry
-from signoff.domain.contracts import Json, Level, Mode
+from signoff.domain.contracts import Json, Judge, Level, Mode
 from signoff.team.schema.base import ONE_OR_MORE, Condition, File, Names, Reference, Seconds, Section, TeamPath
 
 
@@ -46,13 +46,24 @@ class CommandCheck(OwnCheck):
     """When it passes, the reviewer model is not asked."""
 
 
-CHECK_KINDS = ("cel", "python", "schema", "command")
+class NamedCheck(Section):
+    check: str
+    """The name of a built-in or installed check, also of one that is always on."""
+    then: Literal["log", "alert", "confirm", "pause", "deny", "terminate", "rollback"] | None = None
+    """What its findings do, as for a rule. `log` only records them. The default is the check's own."""
+    judge: Judge = "never"
+    """For grounding: which answers the reviewer model holds against the sources, sentence by sentence."""
+    allow: Names = []
+    """Texts that count as given, such as an example of an order number or the address of your own site."""
+
+
+CHECK_KINDS = ("check", "cel", "python", "schema", "command")
 
 
 def _kind_of_check(value: Any) -> str | None:
     if isinstance(value, str):
         return "<name>"
-    keys = value if isinstance(value, dict) else value.model_dump(by_alias=True) if isinstance(value, OwnCheck) else ()
+    keys = value if isinstance(value, dict) else value.model_dump(by_alias=True) if isinstance(value, Section) else ()
     return next((f"<{kind}>" for kind in CHECK_KINDS if kind in keys), None)
 
 
@@ -70,6 +81,7 @@ def _offer_names(schema: Json) -> None:
 
 Check = Annotated[
     Annotated[str, Field(json_schema_extra=_offer_names), Tag("<name>")]
+    | Annotated[NamedCheck, Tag("<check>")]
     | Annotated[CelCheck, Tag("<cel>")]
     | Annotated[PythonCheck, Tag("<python>")]
     | Annotated[SchemaCheck, Tag("<schema>")]

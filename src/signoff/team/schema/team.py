@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
-from signoff.domain.contracts import Json
+from signoff.domain.contracts import Json, Terms
 from signoff.prompts.phrases import ENGLISH, SHIPPED, Phrases, primary
 from signoff.team.schema.base import File, Language, Names, Patterns, Reference, Seconds, Section, Sentence, listed
 from signoff.team.schema.models import Model
-from signoff.team.schema.review import Check, Escalate, Isolation, Review, Rule, Threshold
+from signoff.team.schema.review import Check, Escalate, Isolation, NamedCheck, Review, Rule, Threshold
 from signoff.team.schema.routing import Branches, Flow, Route, Router
 from signoff.team.schema.tools import ToolSpec
 
@@ -75,6 +75,16 @@ class Worker(Section):
     """Paths, patterns or names of what it may change. Handoffs whose scopes overlap take turns."""
     output: Reference | File | Json | None = Field(None, union_mode="left_to_right")
     """A JSON Schema, or a Pydantic model as `module:Name`. The answer is then returned as `data` too."""
+
+    @property
+    def listed(self) -> list[str]:
+        """The names among its checks, in either form."""
+        return [one if isinstance(one, str) else one.check for one in self.checks if isinstance(one, str | NamedCheck)]
+
+    @property
+    def terms(self) -> dict[str, Terms]:
+        named = (one for one in self.checks if isinstance(one, NamedCheck))
+        return {one.check: Terms(then=one.then, judge=one.judge, allow=tuple(one.allow)) for one in named}
 
 
 class Alerts(Section):

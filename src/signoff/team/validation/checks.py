@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from signoff.domain import registry
 from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
+from signoff.policies.checks import judged
 from signoff.policies.review import cel, opinions, rules
 from signoff.team.problems import Place, Problems, closest, looks_secret, suggest
 from signoff.team.schema import READERS, SUPERVISORS, Flow, Route, Rule, Team
@@ -59,12 +60,15 @@ def check_reviewers(team: Team, problems: Problems) -> None:
     for name, worker in team.workers.items():
         author = team.model(worker.model or "cheap").model
         judge = opinions.role(team, author)
-        if not opinions.wanted(team, worker.review, consequential=True):
+        sourced = judged(worker.terms) and team.uses("reviewer") and team.uses("review")
+        if not sourced and not opinions.wanted(team, worker.review, consequential=True):
             continue
         if judge is None:
             lack = "The team has no other model to review this worker, so a person will. Add a `reviewer` model."
             problems.warn(("workers", name, "review"), lack)
-        elif opinions.family(team.model(judge).model) == opinions.family(author):
+        elif (judge == "reviewer" or worker.review.rubric) and opinions.family(
+            team.model(judge).model
+        ) == opinions.family(author):
             pair = f"{team.model(judge).model} reviews {author}"
             alike = f"{pair}, and models of one family tend to share their mistakes."
             problems.warn(("models", judge), f"{alike} Name a `reviewer` from another maker.")

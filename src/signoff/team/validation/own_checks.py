@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from signoff.domain.errors import SignoffError
+from signoff.policies.checks import built_in
 from signoff.review.probes import folder, function, installed
 from signoff.team.problems import Place, Problems, suggest
-from signoff.team.schema import CelCheck, Check, CommandCheck, PythonCheck, SchemaCheck
+from signoff.team.schema import CelCheck, Check, CommandCheck, NamedCheck, PythonCheck, SchemaCheck
 from signoff.team.schema.review import check_names
 from signoff.team.validation import outputs
 from signoff.team.validation.checks import check_paths, condition_problem
@@ -22,6 +23,8 @@ def read(checks: Sequence[Check], place: Place, base: Path, problems: Problems, 
             case str():
                 with _reported(here, problems):
                     installed.find(check)
+            case NamedCheck():
+                _named(check, checks[:position], here, problems)
             case CelCheck() if problem := condition_problem(check.cel, function.VARIABLES):
                 problems.add((*here, "cel"), f"The check's condition cannot be used: {problem}")
             case PythonCheck() if code:
@@ -32,6 +35,22 @@ def read(checks: Sequence[Check], place: Place, base: Path, problems: Problems, 
                     check.json_schema, _ = outputs.checked(check.json_schema, "schema", "answer")
             case CommandCheck() if code and check_paths(check, here, problems):
                 _command(check, here, problems)
+
+
+def _named(check: NamedCheck, earlier: Sequence[Check], place: Place, problems: Problems) -> None:
+    name, own, known = check.check, built_in(), {*built_in(), *check_names()}
+    if name not in known:
+        problems.add((*place, "check"), f"There is no check `{name}`. {suggest(name, sorted(known))}")
+        return
+    with _reported(place, problems):
+        installed.find(name)
+    if any(isinstance(one, NamedCheck) and one.check == name for one in earlier):
+        problems.add((*place, "check"), f"`{name}` is set twice. Join the two entries.")
+    takers = {"judge": [one for one in own if own[one].judged], "allow": [one for one in own if own[one].allows]}
+    for key in (key for key in takers if key in check.model_fields_set and name not in takers[key]):
+        problems.add((*place, key), f"`{name}` takes no `{key}`, which is for {', '.join(takers[key])}. Remove it.")
+    if not all(map(str.strip, check.allow)):
+        problems.add((*place, "allow"), "`allow` has an empty text. Remove it, or put quotes around one with a `#`.")
 
 
 def _command(check: CommandCheck, place: Place, problems: Problems) -> None:

@@ -24,7 +24,7 @@ def warnings(path: Path, team: Team, tools: Tools, in_force: Sequence[Rule]) -> 
 def _unguarded(team: Team, worker: str, tools: Tools, in_force: Sequence[Rule]) -> Iterator[str]:
     """Any worker's result can reach this one, in a report or in an earlier answer."""
     holding = (name for name, check in checks.built_in().items() if check.traces or name == asking.CHECK)
-    lacking = " and ".join(f"`{name}`" for name in holding if name not in team.workers[worker].checks)
+    lacking = " and ".join(f"`{name}`" for name in holding if name not in team.workers[worker].listed)
     outside = dict.fromkeys(tool.name for own in tools.values() for tool in own.values() if not tool.trusted)
     allowed = [one.name for one in tools[worker].values() if one.effect == "irreversible" and _allowed(one, in_force)]
     exposed = [name for name in allowed if outside.keys() - {name}]
@@ -38,7 +38,7 @@ def _unguarded(team: Team, worker: str, tools: Tools, in_force: Sequence[Rule]) 
 
 
 def _unread(team: Team, worker: str, tools: Tools, in_force: Sequence[Rule]) -> Iterator[str]:
-    if asking.CHECK not in team.workers[worker].checks or not team.uses("review"):
+    if asking.CHECK not in team.workers[worker].listed or not team.uses("review"):
         return
     free = [tool.name for tool in tools[worker].values() if _allowed(tool, in_force)]
     held = f"so every call of {_some(free)} by `{worker}` waits for a person" if free else "so it can pass no action"

@@ -8,9 +8,10 @@ from typing import Any
 
 from signoff.domain.contracts import Finding, Json, ToolCall
 from signoff.domain.errors import TeamError
+from signoff.policies import checks
 from signoff.policies.review import answers, opinions, rules
 from signoff.policies.review.judges import Matter
-from signoff.review import probes, reviewer
+from signoff.review import grounding, probes, reviewer
 from signoff.review.isolation.wire import Dossier, Ruling
 from signoff.review.probes import installed
 from signoff.team import loader
@@ -24,8 +25,11 @@ def own_copy(path: str | Path) -> Team:
     """Only what it judges by, so that no variable of a worker, a tool or the webhook has to be set."""
     team = loader.outline(path, only=_judged_by)
     judged = (opinions.wanted(team, worker.review, consequential=False) for worker in team.workers.values())
-    if "reviewer" not in team.models and any(judged):
-        raise TeamError(f"{path} has a rubric, and this process uses no worker's model. Add `models.reviewer`.")
+    sourced = team.uses("reviewer") and any(checks.judged(worker.terms) for worker in team.workers.values())
+    if "reviewer" not in team.models and (any(judged) or sourced):
+        raise TeamError(
+            f"{path} has a rubric or a judge, and this process uses no worker's model. Add `models.reviewer`."
+        )
     return team
 
 
@@ -51,9 +55,15 @@ def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
     handoff, report, call, own_rules = dossier.handoff, dossier.report, dossier.call, rules.of_team(team)
     workers = [team.workers[name] for name in dict.fromkeys((handoff.worker, dossier.adopter)) if name in team.workers]
     declared = [check for worker in workers for check in worker.checks]
-    named = [check for check in declared if isinstance(check, str)]
+    named = [name for worker in workers for name in worker.listed]
+    terms = checks.stricter(
+        (handoff.checks.answer, handoff.checks.terms), *((one.listed, one.terms) for one in workers)
+    )
+    if not team.uses("reviewer"):
+        terms = {name: one.model_copy(update={"judge": "never"}) for name, one in terms.items()}
     consequential = dossier.case.consequential or any(worker.stakes == "high" for worker in workers)
     case = replace(dossier.case, task=handoff, checks=[*dossier.case.checks, *named], consequential=consequential)
+    case = replace(case, terms=terms)
     known = dossier.facts | {"now": datetime.now(UTC), "results": rules.results(case.results)}
     facts, reviews = known.__getitem__, [worker.review for worker in workers] or [Review()]
     review = reduce(opinions.stricter, reviews, Review(**handoff.checks.review))
@@ -79,10 +89,15 @@ def judge(team: Team, dossier: Dossier, channel: reviewer.Channel) -> Ruling:
         own = handoff.checks.model_copy(update={"answer": pure if team.uses("review") and not call else ()})
         return probes.findings(answers.own_checks(own, report), facts, Path())[0]
 
+    def sources() -> list[Finding]:
+        return grounding.judge(channel, team, case, report).findings if team.uses("review") and not call else []
+
     def opinion() -> list[Finding]:
         matter.by = "reviewer"
         asking = review.model_copy(update={"questions": dossier.questions})
         return reviewer.consult(channel, team, asking, case, report, call)
 
-    matter.put_to(code=partial(on_call, call) if call else on_answer, own_checks=own_checks, model=opinion)
+    matter.put_to(
+        code=partial(on_call, call) if call else on_answer, own_checks=own_checks, sources=sources, model=opinion
+    )
     return Ruling(findings=tuple(matter.findings), by=matter.by, policy=rules.version(own_rules))

@@ -27,6 +27,14 @@ function wording(it) {
 // A character that is invisible, or turns text round, could make an argument read as another.
 const visible = (text) => text.replace(/\p{Cf}/gu, (one) => `\\u{${one.codePointAt(0).toString(16)}}`);
 
+/** The text, with the first place of each part marked. */
+function marked(text, parts) {
+  const part = parts.find((one) => one && text.includes(one));
+  if (!part) return text;
+  const [at, rest] = [text.indexOf(part), parts.filter((one) => one !== part)];
+  return [marked(text.slice(0, at), rest), h("mark", part), marked(text.slice(at + part.length), rest)];
+}
+
 function card(it) {
   const words = wording(it);
   const [foot, trouble, outcome] = [h("fieldset"), h("p.notice.bad", { role: "alert" }), h("div.outcome", { role: "status", tabindex: -1 })];
@@ -36,7 +44,11 @@ function card(it) {
     it.kind === "call" && h("dl.args",
       h("div.call", h("dt", `The exact call, from ${it.worker}`), h("dd", it.tool)),
       it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text))))),
-    it.draft && h("dl.args", h("div", h("dt", "The draft"), h("dd.draft", it.draft))),
+    it.draft && h("dl.args", h("div", h("dt", "The draft"), h("dd.draft", marked(it.draft, it.marks.map((one) => one.sentence))))),
+    it.marks.map((one) => h("dl.args.beside",
+      h("div", h("dt", "In doubt"), h("dd.draft", h("mark", one.sentence))),
+      h("div", h("dt", one.source ? `The passage, in ${one.source}` : "The passage"),
+        h("dd.draft", one.passage ? marked(one.passage, [one.quote]) : "No source comes near it.")))),
     facts([
       ["Why it waits", it.reason],
       ["Evidence", it.evidence && h("div.evidence", { tabindex: 0, role: "group", "aria-label": "Evidence" }, it.evidence.replaceAll(") gave: ", ") gave:\n"))],

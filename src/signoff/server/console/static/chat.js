@@ -10,6 +10,9 @@ const MARKS = { done: ["✓", "good"], waiting: ["…", "warning"], unknown: ["?
 
 const receipt = (it) => h(`li.${MARKS[it.status][1]}`, h("b", { "aria-hidden": "true" }, MARKS[it.status][0]), h("span", it.text));
 
+const cited = (it) => h("details", h("summary", h("small", it.sources)),
+  h("ul.cited", it.claims.map((claim) => h("li", claim.text, " ", h("span.muted", claim.sources.join(", "))))));
+
 function chatId() {
   if (!sessionStorage.getItem(CHAT)) sessionStorage.setItem(CHAT, crypto.getRandomValues(new BigUint64Array(1))[0].toString(36));
   return sessionStorage.getItem(CHAT);
@@ -78,7 +81,7 @@ export function open(root, page) {
       it.receipts.length > 0 && h("ul.receipts", it.receipts.map(receipt)),
       it.confirm.length > 0 && confirmation(it.confirm),
       it.reason && h("p.text.muted", it.reason),
-      it.sources && h("p", h("small", it.sources)),
+      it.claims.length > 0 ? cited(it) : it.sources && h("p", h("small", it.sources)),
       h("p.row", staff && !["done", "asked"].includes(it.status) && status(it.status),
         (staff || it.usd !== null) && h("small", dollars(it.usd, it.estimated)),
         staff && h("small", h("a", { href: `#runs/${it.run}` }, "See the run")))));

@@ -1,0 +1,94 @@
+"""The judge: the reviewer model, asked whether the sources support each sentence of an answer."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from signoff.domain.contracts import Claim, Finding, Level, Report
+from signoff.domain.errors import Halted, ModelError
+from signoff.policies import checks
+from signoff.policies.checks import Case
+from signoff.policies.grounding import judging
+from signoff.policies.grounding.assessment import Assessment, Sentence, assess
+from signoff.policies.grounding.judging import Ruled
+from signoff.policies.grounding.passages import Passages
+from signoff.policies.language.text import clip
+from signoff.policies.review import opinions, rules
+from signoff.prompts import render
+from signoff.review.reviewer import Channel, exchange, quoting
+from signoff.team.schema import Team
+
+MOST_FINDINGS = 4
+
+
+class Judged(NamedTuple):
+    findings: list[Finding] = []
+    ruled: list[Ruled] = []
+    """Empty if the judge was not asked, or gave no verdict."""
+
+    def tied(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        """Code's guess at each sentence's sources gives way to what the judge quoted."""
+        quoted = {one.sentence.text: one for one in self.ruled if one.quoted or one.says == "no_claim"}
+        refs = {
+            text: [its.source.ref for its in one.quoted if its.source.kind == "tool"] for text, one in quoted.items()
+        }
+        return tuple(
+            Claim(text=one.text, sources=tuple(dict.fromkeys(refs.get(one.text, one.sources)))) for one in claims
+        )
+
+
+def judge(channel: Channel, team: Team, case: Case, report: Report) -> Judged:
+    """Whatever keeps the judge from a verdict on every sentence leaves the answer to a person."""
+    if report.status == "progress" or not (name := checks.judged(case.terms)):
+        return Judged()
+    assessment, level = assessed(report.answer, case, name), checks.level(name, case.terms)
+    if not assessment.sentences or (case.terms[name].judge == "doubtful" and not assessment.doubtful):
+        return Judged()
+    held: Level = "pause" if rules.outranks(level, "alert") else level
+    passages = Passages(case.sources, case.request, [one.text for one in assessment.sentences])
+    try:
+        ruled = _ask(channel, team, case, report.model, assessment.sentences, passages)
+    except (ModelError, Halted) as error:
+        doubted = max(assessment.sentences, key=lambda sentence: (bool(sentence.faults), sentence.doubt))
+        mark = judging.mark(doubted.text, passages)
+        return Judged([Finding(rule=name, level=held, message=f"the judge gave no verdict: {error}", mark=mark)])
+    faulty = [one for one in ruled if one.says in ("contradicted", "unsupported")]
+    unsure = [one for one in ruled if one.says == "unsure"]
+    found = [
+        _finding(name, held if one.says == "unsure" else level, one, passages)
+        for one in [*faulty, *unsure][:MOST_FINDINGS]
+    ]
+    return Judged(found, ruled)
+
+
+def assessed(answer: str, case: Case, name: str) -> Assessment:
+    return assess(answer, case.sources, allow=case.terms[name].allow, empty_handed=case.empty_handed)
+
+
+def _ask(
+    channel: Channel, team: Team, case: Case, author: str, sentences: Sequence[Sentence], passages: Passages
+) -> list[Ruled]:
+    parts, ruled = list(islice(judging.parts(sentences), opinions.MOST_PARTS + 1)), list[Ruled]()
+    if not (role := opinions.role(team, author)):
+        raise ModelError("the team has no model but the one that did the work")
+    if len(parts) > opinions.MOST_PARTS or any(judging.size(part) > judging.PART_TOKENS for part in parts):
+        raise ModelError("the answer is too long for it")
+    for part in parts:
+        prompt = quoting(render("judge"), judging.shown(case.request, part, passages), judging.schema(len(part)))
+        reply = exchange(channel, role, author, prompt)
+        try:
+            ruled += judging.read(reply, part, passages)
+        except ValueError:
+            raise ModelError("its reply could not be read") from None
+    return ruled
+
+
+def _finding(name: str, level: Level, ruled: Ruled, passages: Passages) -> Finding:
+    mark, sentence = judging.mark(ruled.sentence.text, passages, ruled.quoted), clip(ruled.sentence.text, 60)
+    if ruled.says == "unsure":
+        message = f'The judge is unsure of "{sentence}", or quoted what is in no source.'
+    elif ruled.says == "contradicted" and ruled.quoted:
+        message = judging.told(f'The sources contradict "{sentence}".', mark, lead="The passage")
+    else:
+        message = judging.told(f'No source supports "{sentence}".', mark)
+    return Finding(rule=name, level=level, message=message, mark=mark)

@@ -1,0 +1,154 @@
+"""The judge of `grounded`, and the terms of a named check. Models are scripted, so this tests what code does."""
+
+import json
+
+import pytest
+
+from signoff.domain.contracts import Source
+from signoff.domain.errors import TeamError
+from signoff.policies.grounding.passages import Passages
+from signoff.team import loader
+from signoff.testing import Response, Script, call
+
+RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
+PAGES = {"returns.md": RETURNS, "delivery.md": "Parcels leave our warehouse in Linz. Delivery of bulbs takes 4 days."}
+CODE = '''
+def read(page: str) -> str:
+    """Read a page."""
+    return PAGES[page]
+
+PAGES = ''' + repr(PAGES)
+READS = call("read", page="returns.md") + call("read", page="delivery.md")
+ASK, TRUE, FLIPPED = "Can I return opened bulbs?", "Opened bulbs cannot be returned.", "Opened bulbs can be returned."
+BACKED = ("supported", "opened  bulbs cannot be returned")
+MODELS = {"cheap": {"model": "gpt-5-mini"}, "strong": {"model": "gpt-5"}, "reviewer": {"model": "judge"}}
+
+
+def team(shop, *, models=MODELS, without=(), **terms):
+    checks = [{"check": "grounded", "judge": "always"} | terms]
+    worker = {"does": "Answers", "tools": [{"python": "shop:read", "effect": "read"}], "checks": checks}
+    return shop.team(code=CODE, models=models, workers={"desk": worker}, without=list(without))
+
+
+def rules(*verdicts):
+    return {"sentences": [{"n": n, "verdict": says, "quotes": quotes} for n, (says, *quotes) in enumerate(verdicts, 1)]}
+
+
+def judged(script):
+    return [json.loads(one.body["messages"][-1]["content"]) for one in script.requests if one.agent == "reviewer"]
+
+
+def test_a_contradicted_sentence_goes_back_with_its_passage_and_the_mended_one_is_tied_to_its_source(shop):
+    verdicts = [rules(("contradicted", TRUE)), rules(BACKED, ("no_claim",))]
+    with Script(desk=[READS, FLIPPED, f"{TRUE} Anything else?"], reviewer=verdicts) as script:
+        result = script.run(ASK, team(shop))
+    feedback = [one for one in script.requests if one.agent == "desk"][-1].body["messages"][-1]["content"]
+    assert f'The sources contradict "{FLIPPED}"' in feedback
+    assert f'"{TRUE}"' in feedback
+    assert result["outcome"] == "done"
+    [claim] = result["claims"]
+    assert (claim["text"], "returns.md" in claim["sources"][0]) == (TRUE, True)
+    assert result["sources"] == claim["sources"]
+    assert judged(script)[1]["sentences"] == {"1": TRUE, "2": "Anything else?"}
+    assert sum(row["calls"] for row in result["costs"] if row["agent"] == "reviewer") == 2
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        rules(("supported", FLIPPED)),
+        rules(("supported",)),
+        rules(("supported", "our")),
+        rules(("supported", "Opened bulbs", "are always taken back")),
+        rules(("derived",)),
+        rules(("unsure",)),
+        rules(),
+        {"sentences": rules(BACKED)["sentences"] * 2},
+        "supported",
+        Response(400, {"error": {"message": "down"}}),
+    ],
+)
+def test_with_no_true_quotation_or_no_verdict_a_person_decides(shop, reply):
+    with Script(desk=[READS, FLIPPED], reviewer=reply) as script:
+        result = script.run(ASK, team(shop))
+        [mark] = script._ledger.actions.get(result["approvals"][0]["id"]).marks
+    assert (result["outcome"], result["claims"]) == ("waiting", [])
+    assert FLIPPED not in json.dumps(result)
+    assert mark.sentence == FLIPPED
+    assert mark.passage == next(text for page, text in PAGES.items() if page in mark.source)
+
+
+def test_a_translation_a_total_and_a_courtesy_pass(shop):
+    answer = "Danke für die Frage! Geöffnete Glühbirnen sind vom Umtausch ausgeschlossen. Zusammen sind es 34 Tage."
+    with Script(desk=[READS, answer], reviewer=[rules(("no_claim",), BACKED, ("derived",))]) as script:
+        result = script.run("Kann ich geöffnete Glühbirnen zurückgeben?", team(shop, judge="doubtful"))
+    assert result["answer"] == answer
+    assert TRUE in json.dumps(judged(script)[0]["passages"])
+
+
+@pytest.mark.parametrize("setting", [{"judge": "doubtful"}, {"judge": "never"}, {"without": ["reviewer"]}])
+def test_a_copied_sentence_costs_no_call_unless_every_answer_is_judged(shop, setting):
+    with Script(desk=[READS, TRUE]) as script:
+        assert script.run(ASK, team(shop, **setting))["answer"] == TRUE
+
+
+def test_the_model_that_wrote_an_answer_never_judges_it(shop):
+    with Script(desk=[READS, TRUE]) as script:
+        result = script.run(ASK, team(shop, models={"cheap": {"model": "gpt-5-mini"}}))
+    assert (result["outcome"], judged(script)) == ("waiting", [])
+
+
+@pytest.mark.parametrize(("then", "outcome"), [("log", "done"), ("pause", "waiting")])
+def test_then_says_what_a_finding_does(shop, then, outcome):
+    with Script(desk=[READS, "You can return a lamp within 97 days."]) as script:
+        assert script.run(ASK, team(shop, judge="never", then=then))["outcome"] == outcome
+
+
+def test_a_judge_that_only_logs_holds_nothing_even_when_it_is_down(shop):
+    with Script(desk=[READS, FLIPPED]) as script:
+        assert script.run(ASK, team(shop, then="log"))["answer"] == FLIPPED
+
+
+def test_an_allowed_text_counts_as_given(shop):
+    answer = "Quote #W7654321 on the parcel."
+    with Script(desk=[READS, answer]) as script:
+        assert script.run(ASK, team(shop, judge="never", allow=[answer]))["answer"] == answer
+
+
+def test_a_check_that_is_always_on_takes_its_own_then(shop):
+    billing = {"does": "Refunds", "tools": [{"python": "shop:refund"}], "checks": [{"check": "claimed", "then": "log"}]}
+    with Script(billing=["I have refunded $25."]) as script:
+        assert "I have refunded" in script.run("Refund 25", shop.team(workers={"billing": billing}))["answer"]
+
+
+@pytest.mark.parametrize(
+    ("terms", "said"),
+    [
+        ({"check": "gronded"}, "grounded"),
+        ({"check": "scope"}, "takes no `judge`"),
+        ({"judge": "often"}, "doubtful"),
+        ({"allow": [" "]}, "empty text"),
+    ],
+)
+def test_a_term_that_would_do_nothing_is_refused(shop, terms, said):
+    with pytest.raises(TeamError, match=said):
+        loader.load(team(shop, **terms))
+
+
+FILLER = " ".join(f"Clause {n} of the terms concerns matter number {n * 7}." for n in range(2000))
+
+
+@pytest.mark.parametrize(
+    ("source", "sentence", "needed"),
+    [
+        (f"{FILLER} {RETURNS} {FILLER}", FLIPPED, TRUE),
+        (f"{FILLER} 灯泡拆封后不能退货。运费由买家承担。", "拆封的灯泡可以退货。", "不能退货"),
+        (json.dumps({"o": [{"id": f"W{n}", "state": f"s{n}"} for n in range(900)]}), "W450 is late.", '"s450"'),
+        ("order,total\n" + "\n".join(f"A{n},{n * 3}" for n in range(900)), "A450 cost little.", "order,total"),
+    ],
+    ids=["prose", "chinese", "record", "table"],
+)
+def test_the_judge_is_shown_what_bears_on_a_sentence_and_no_more_than_its_budget(source, sentence, needed):
+    [shown] = Passages([Source(ref="terms", text=source)], "?", [sentence]).shown([sentence], 400)
+    assert needed in shown["text"]
+    assert len(shown["text"].encode()) <= 1600
