@@ -11,14 +11,9 @@ from signoff.team import loader
 from signoff.testing import Response, Script, call
 
 RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
-PAGES = {"returns.md": RETURNS, "delivery.md": "Parcels leave our warehouse in Linz. Delivery of bulbs takes 4 days."}
-CODE = '''
-def read(page: str) -> str:
-    """Read a page."""
-    return PAGES[page]
-
-PAGES = ''' + repr(PAGES)
-READS = call("read", page="returns.md") + call("read", page="delivery.md")
+PAGES = {"returns": RETURNS, "delivery": "Parcels leave our warehouse in Linz. Delivery of bulbs takes 4 days."}
+CODE = "".join(f'\ndef {name}() -> str:\n    "A page."\n    return {text!r}\n' for name, text in PAGES.items())
+READS = call("returns") + call("delivery")
 ASK, TRUE, FLIPPED = "Can I return opened bulbs?", "Opened bulbs cannot be returned.", "Opened bulbs can be returned."
 BACKED = ("supported", "opened  bulbs cannot be returned")
 MODELS = {"cheap": {"model": "gpt-5-mini"}, "strong": {"model": "gpt-5"}, "reviewer": {"model": "judge"}}
@@ -26,7 +21,8 @@ MODELS = {"cheap": {"model": "gpt-5-mini"}, "strong": {"model": "gpt-5"}, "revie
 
 def team(shop, *, models=MODELS, without=(), **terms):
     checks = [{"check": "grounded", "judge": "always"} | terms]
-    worker = {"does": "Answers", "tools": [{"python": "shop:read", "effect": "read"}], "checks": checks}
+    tools = [{"python": f"shop:{name}", "effect": "read"} for name in PAGES]
+    worker = {"does": "Answers", "tools": tools, "checks": checks}
     return shop.team(code=CODE, models=models, workers={"desk": worker}, without=list(without))
 
 
@@ -46,9 +42,7 @@ def test_a_contradicted_sentence_goes_back_with_its_passage_and_the_mended_one_i
     assert f'The sources contradict "{FLIPPED}"' in feedback
     assert f'"{TRUE}"' in feedback
     assert result["outcome"] == "done"
-    [claim] = result["claims"]
-    assert (claim["text"], "returns.md" in claim["sources"][0]) == (TRUE, True)
-    assert result["sources"] == claim["sources"]
+    assert (result["claims"], result["sources"]) == ([{"text": TRUE, "sources": ["returns"]}], ["returns"])
     assert judged(script)[1]["sentences"] == {"1": TRUE, "2": "Anything else?"}
     assert sum(row["calls"] for row in result["costs"] if row["agent"] == "reviewer") == 2
 
@@ -75,7 +69,7 @@ def test_with_no_true_quotation_or_no_verdict_a_person_decides(shop, reply):
     assert (result["outcome"], result["claims"]) == ("waiting", [])
     assert FLIPPED not in json.dumps(result)
     assert mark.sentence == FLIPPED
-    assert mark.passage == next(text for page, text in PAGES.items() if page in mark.source)
+    assert mark.passage == PAGES[mark.source]
 
 
 def test_a_translation_a_total_and_a_courtesy_pass(shop):
