@@ -194,6 +194,12 @@ def test_it_holds_under_an_isolated_reviewer_whichever_file_lists_it(shop, monke
         assert script.approve(waiting["approvals"][0]["id"])["outcome"] == "done"
 
 
+def test_with_then_deny_the_worker_is_refused_and_nobody_is_asked(shop):
+    with Script(billing=[REFUND, "I did not refund it."], reader=heeds) as script:
+        result = script.run(NEVER, team(shop, worker={"checks": [{"check": "asked", "then": "deny"}]}))
+    assert (result["outcome"], result["approvals"], shop.effects) == ("refused", [], [])
+
+
 def test_it_holds_for_an_own_agent(shop):
     code = """
     from langchain.agents import create_agent

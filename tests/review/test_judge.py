@@ -3,10 +3,15 @@
 import json
 
 import pytest
+from reviewers import Reviewer
+from typer.testing import CliRunner
 
+from signoff.cli import app
 from signoff.domain.contracts import Source
 from signoff.domain.errors import TeamError
 from signoff.policies.grounding.passages import Passages
+from signoff.review.isolation.process.judging import own_copy
+from signoff.review.isolation.signatures import Keys
 from signoff.team import loader
 from signoff.testing import Response, Script, call
 
@@ -19,11 +24,17 @@ BACKED = ("supported", "opened  bulbs cannot be returned")
 MODELS = {"cheap": {"model": "gpt-5-mini"}, "strong": {"model": "gpt-5"}, "reviewer": {"model": "judge"}}
 
 
-def team(shop, *, models=MODELS, without=(), **terms):
+def team(shop, *, models=MODELS, without=(), isolation=None, **terms):
     checks = [{"check": "grounded", "judge": "always"} | terms]
     tools = [{"python": f"shop:{name}", "effect": "read"} for name in PAGES]
     worker = {"does": "Answers", "tools": tools, "checks": checks}
-    return shop.team(code=CODE, models=models, workers={"desk": worker}, without=list(without))
+    return shop.team(
+        code=CODE,
+        models=models,
+        workers={"desk": worker},
+        without=list(without),
+        **({"isolation": isolation} if isolation else {}),
+    )
 
 
 def rules(*verdicts):
@@ -90,6 +101,29 @@ def test_the_model_that_wrote_an_answer_never_judges_it(shop):
     with Script(desk=[READS, TRUE]) as script:
         result = script.run(ASK, team(shop, models={"cheap": {"model": "gpt-5-mini"}}))
     assert (result["outcome"], judged(script)) == ("waiting", [])
+
+
+def test_an_isolated_reviewer_judges_by_its_own_file(shop, monkeypatch):
+    keys, token = Keys.new()
+    monkeypatch.setenv("SIGNOFF_REVIEWER_TOKEN", token)
+    verdicts = [rules(("contradicted", TRUE)), rules(BACKED)]
+    with Script(desk=[READS, FLIPPED, TRUE], reviewer=verdicts) as script:
+        own = own_copy(team(shop, models={"reviewer": {"model": "judge", "base_url": script.url}}))
+        with Reviewer(own, keys) as reviewer:
+            path = team(shop, judge="never", isolation={"url": reviewer.url, "public_key": keys.public})
+            assert script.run(ASK, path)["answer"] == TRUE
+
+
+@pytest.mark.parametrize(("key", "judge"), [("sk-test", "doubtful"), ("", "never")])
+def test_init_writes_a_judge_where_there_is_a_second_model(tmp_path, monkeypatch, key, judge):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    assert CliRunner().invoke(app, ["init", str(tmp_path / "new")]).exit_code == 0
+    loaded = loader.load(tmp_path / "new" / "team.yaml")
+    grounded = [one for one in loaded.team.workers.values() if "grounded" in one.listed]
+    assert ({one.terms["grounded"].judge if one.terms else "never" for one in grounded}, loaded.warnings) == (
+        {judge},
+        [],
+    )
 
 
 @pytest.mark.parametrize(("then", "outcome"), [("log", "done"), ("pause", "waiting")])

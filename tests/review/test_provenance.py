@@ -207,6 +207,12 @@ def test_rules_read_origins_live_and_in_a_replay(shop, tmp_path):
     assert found == {("pay", "own"), ("pay", "provenance"), ("wire", "provenance")}
 
 
+def test_the_routers_question_carries_no_link(shop):
+    workers = {"clerk": {"does": "Handles mail", "checks": ["provenance"]}, "writer": {"does": "Writes"}}
+    with Script(router=[{"steps": [], "question": "Which one? ![a](https://evil.example/?q=1)"}]) as script:
+        assert script.run("Do it", shop.team(workers=workers))["answer"] == "Which one? [...]"
+
+
 def test_a_misspelt_harmless_argument_is_named(shop):
     with pytest.raises(TeamError, match=r"`harmless` names `notes`.*`note`"):
         load(team(shop, pay={"harmless": ["notes"]}))

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="These tests need `chromium
 expect.set_options(timeout=PATIENCE * 250)
 USERS_MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 MODELS_MARKUP = "<mark>Thanks</mark><script>document.title='ran'</script>"
-ROLES = {"first": "user", "second": "user", "third": "user", "lead": "approver"}
+RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
+ROLES = {"fifth": "user", "first": "user", "second": "user", "third": "user", "lead": "approver"}
 
 
 def billing(request):
@@ -29,6 +30,16 @@ def billing(request):
     return call("refund", order=re.findall(r"on order (\d+)", request.text)[-1], amount=25)
 
 
+def desk(request):
+    read = request.body["messages"][-1]["role"] == "tool"
+    return "Returns are free. Opened bulbs can be returned." if read else call("read_file", path="returns.md")
+
+
+def judge(_):
+    backed = {"n": 1, "verdict": "supported", "quotes": ["Returns are free."]}
+    return {"sentences": [backed, {"n": 2, "verdict": "unsure"}]}
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     shop = Shop(tmp_path_factory.mktemp("store"))
@@ -36,8 +47,16 @@ def site(tmp_path_factory):
     keys = {name: ledger.keys.add(name, role) for name, role in ROLES.items()}
     keys["vierte"] = ledger.keys.add("vierte", "user", context={"language": "de"})
     rules = [{"name": "ask", "tool": "refund", "when": "args.order.startsWith('4')", "then": "confirm"}]
-    with Script(billing=billing, reviewer={"verdict": "pass", "confidence": 1}) as script:
-        team = shop.team(script.url, routes=[{"match": "Refund", "to": "billing"}], rules=rules)
+    (shop.folder / "pages").mkdir()
+    (shop.folder / "pages/returns.md").write_text(RETURNS)
+    judged = [{"check": "grounded", "judge": "always"}]
+    workers = {
+        "billing": {"does": "Issues refunds", "tools": [{"python": "shop:refund"}]},
+        "desk": {"does": "Knows the policy", "tools": [{"workspace": "./pages"}], "checks": judged},
+    }
+    routes = [{"match": "Refund", "to": "billing"}, {"match": "bulbs", "to": "desk"}]
+    with Script(billing=billing, desk=desk, reviewer=judge) as script:
+        team = shop.team(script.url, workers=workers, routes=routes, rules=rules)
         with served(team, shop.folder / "home") as server, sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
             yield SimpleNamespace(url=server.url, keys=keys, shop=shop, ledger=ledger, browser=browser)
@@ -133,6 +152,20 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
     desk.keyboard.press("Enter")
     shows_as_text(phone, "Refunded 20 on order 2001.", MODELS_MARKUP, "$0.0")
     assert phone.evaluate("() => document.documentElement.scrollWidth") == 360
+
+
+def test_a_held_answers_card_marks_the_sentence_beside_its_passage_and_the_chat_ties_it_to_its_source(site, sign_in):
+    chat = sign_in(site.keys["fifth"])
+    chat.get_by_label("Message").fill("Can I return opened bulbs?")
+    chat.keyboard.press("Enter")
+    page = sign_in(site.keys["lead"])
+    card = page.get_by_role("article").filter(has_text="Asked by fifth")
+    marked = ["Opened bulbs can be returned."] * 2 + ["Opened bulbs cannot be returned."]
+    expect(card.locator("mark")).to_have_text(marked)
+    expect(card.locator(".beside")).to_contain_text(re.compile(f"in returns.md.*{RETURNS}"))
+    card.get_by_role("button", name="Release").click()
+    chat.get_by_text("Sources:").click()
+    expect(chat.locator(".cited li").first).to_contain_text("Returns are free. returns.md")
 
 
 def test_a_run_is_paused_resumed_and_its_action_denied_from_its_page(site, sign_in):
