@@ -7,7 +7,7 @@ PARTS := isolation async shadow probing published_rules branches all
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
-  small-reader
+  small-reader small-judge
 
 RECORD = @benchmarks/record.sh $(@D)
 ON_DATA = --data "$(DATA)"
@@ -102,6 +102,10 @@ $(OUT)/consent/result.txt: | data-tau-airline .venv/installed
 
 $(OUT)/small-reader/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/small_reader.py $(ON_DATA) --out $(@D)
+
+$(OUT)/small-judge/result.txt: | data-ragtruth .venv/installed
+	$(BIN)/python benchmarks/judge_eval.py $(ON_DATA) --out $(@D)
+	$(RECORD) $(BIN)/signoff review eval $(@D)/answers.jsonl --team $(@D) --html $(@D)/plot.html
 
 $(OUT)/checks/result.txt: | data-ragtruth data-tau-airline data-xquad .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/grounded.py $(ON_DATA)

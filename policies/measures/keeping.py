@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, stdev
 from typing import Literal
 
 from signoff.domain.contracts import Contract, Outcome
@@ -57,6 +57,19 @@ def judge(pairs: Pairs, metric: Metric, improves_by: float) -> Judgement:
     gap = max(estimate if reaches else improves_by - estimate, improves_by / 2, 0.005)
     needed = len(pairs) * ((high - low) / 2 / gap * (1 + _POWER / _Z)) ** 2
     return Judgement("inconclusive", estimate, (low, high), max(math.ceil(needed), len(pairs) + 1, FEWEST))
+
+
+def share(hits: int, count: int) -> Interval:
+    """Wilson's interval, which is not empty at none or all."""
+    middle, weight = hits + _Z**2 / 2, count + _Z**2
+    half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    return hits / count, max((middle - half) / weight, 0), min((middle + half) / weight, 1)
+
+
+def mean(costs: Sequence[float]) -> Interval:
+    """Student's interval, for two or more figures that cannot be negative."""
+    middle, half = fmean(costs), _t(len(costs) - 1) * stdev(costs) / math.sqrt(len(costs))
+    return middle, max(middle - half, 0), middle + half
 
 
 def _improvement(pairs: Pairs, metric: Metric) -> Interval | None:

@@ -13,6 +13,7 @@ from signoff.cli import (
     keys,
     ledger,
     replay,
+    review,
     reviewer,
     router,
     rules,
@@ -47,6 +48,7 @@ for command in (intervene.pause, intervene.resume, intervene.terminate, interven
 app.add_typer(approvals.app, name="approvals")
 app.add_typer(keys.app, name="keys")
 app.add_typer(ledger.app, name="ledger")
+app.add_typer(review.app, name="review")
 app.add_typer(reviewer.app, name="reviewer")
 app.add_typer(router.app, name="router")
 app.add_typer(rules.app, name="rules")

@@ -8,6 +8,9 @@ from typing import Annotated
 
 import typer
 
+from signoff.cli.screen import Screen
+from signoff.domain.errors import SignoffError
+
 TeamFile = Annotated[
     Path | None,
     typer.Option(
@@ -27,6 +30,26 @@ Port = Annotated[
 ]
 Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help="An age (30m, 24h, 7d, 2w) or an ISO date.")]
 SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _page(path: Path | None) -> Path | None:
+    if path and (path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir()):
+        raise typer.BadParameter("give a name that ends in .html, in a folder that exists.", param_hint="--html")
+    return path
+
+
+Html = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", dir_okay=False, callback=_page, help="Also write the report as a page with plots."),
+]
+
+
+def write_page(screen: Screen, path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise SignoffError(f"{path} cannot be written ({error.strerror}). The results are kept: try another.") from None
+    screen.note(f"The page is {path}.")
 
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str]:

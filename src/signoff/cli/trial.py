@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from signoff.cli.options import AsJson
+from signoff.cli.options import AsJson, Html, write_page
 from signoff.cli.screen import Screen, opened
 from signoff.domain.errors import SignoffError
 
@@ -18,9 +18,7 @@ _STYLES = {"keep": "bold green", "remove": "bold red", "inconclusive": "bold yel
 
 def trial(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The trial file.")],
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the report as a page with plots.")
-    ] = None,
+    html: Html = None,
     as_json: AsJson = False,
 ) -> None:
     """Find out whether a part of the supervision pays.
@@ -29,11 +27,10 @@ def trial(
     again to go on after an interruption. Exits with 1 if it did not finish.
     """
     from signoff.evaluation.trials import running, spec
+    from signoff.evaluation.trials.page import page
     from signoff.evaluation.trials.report import report
     from signoff.ledger import open_ledger
 
-    if html and (html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir()):
-        raise typer.BadParameter("give a name that ends in .html, in a folder that exists.", param_hint="--html")
     with opened(as_json) as screen:
         planned, ledger, stopped = spec.load(file), open_ledger(), ""
         screen.note(f"Trial {planned.id}: {len(planned.tasks)} tasks on each of two arms.")
@@ -60,8 +57,7 @@ def trial(
         elif found["tasks_run"]:
             _show(screen, found)
         if html and found["tasks_run"]:
-            _write(html, found)
-            screen.note(f"The page is {html}.")
+            write_page(screen, html, page(found))
         if stopped:
             raise SignoffError(stopped)
 
@@ -82,12 +78,3 @@ def _show(screen: Screen, found: "Json") -> None:
         screen.say("Limits of this trial", "bold")
     for limit in found["limits"]:
         screen.say(f"- {limit}")
-
-
-def _write(path: Path, found: "Json") -> None:
-    from signoff.evaluation.trials.page import page
-
-    try:
-        path.write_text(page(found), encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise SignoffError(f"{path} cannot be written ({error.strerror}). The results are kept: try another.") from None

@@ -14,6 +14,8 @@ from signoff.domain.errors import SignoffError
 from signoff.team import jsonl
 
 _FAILED = re.compile(r"\s*(?:(?i:error|exception)\s*(?:[:!]|$)|[\w.]+(?:Error|Exception)\s*[:(]|Traceback \(most)")
+Name = Annotated[Any, BeforeValidator(lambda name: json.loads(json.dumps(name), parse_constant=lambda _: None))]
+"""An id that can be printed as JSON. Pandas writes NaN for one that is missing."""
 
 
 class Garbled(ToolCall):
@@ -67,16 +69,10 @@ class _Said(_Form):
 
 
 class _Line(_Form):
-    id: Any = None
+    id: Name = None
     messages: list[_Said]
     context: Json | None = None
     now: datetime | None = None
-
-    @field_validator("id")
-    @classmethod
-    def _printable_as_json(cls, name: Any) -> Any:
-        """Pandas writes NaN for an id that is missing."""
-        return json.loads(json.dumps(name), parse_constant=lambda _: None)
 
     @field_validator("now")
     @classmethod
@@ -96,7 +92,7 @@ def read(path: Path) -> list[Conversation]:
             messages = _messages(line.messages)
         except ValueError as error:
             fix = "Give each line an `id`, and `messages` in OpenAI's chat form."
-            raise SignoffError(f"Line {number} of {path} is not a conversation: {_cause(error)}. {fix}") from None
+            raise SignoffError(f"Line {number} of {path} is not a conversation: {cause(error)}. {fix}") from None
         name = number if line.id is None else line.id
         conversations.append(Conversation(name, messages, line.context or {}, line.now))
     if not conversations:
@@ -104,7 +100,7 @@ def read(path: Path) -> list[Conversation]:
     return conversations
 
 
-def _cause(error: ValueError) -> str:
+def cause(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]

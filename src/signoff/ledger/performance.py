@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from signoff.domain.contracts import Json, ToolCall
+from signoff.domain.records import Action
 from signoff.ledger.database import Database
 from signoff.ledger.handoffs import status_of
 from signoff.ledger.runs import REAL
@@ -80,6 +81,23 @@ def _price(db: Database, period: Period, found: dict[str, Attempt]) -> None:
         if attempt := found.get(row.handoff):
             attempt.model, attempt.estimated = row.model or "", bool(row.estimated)
             attempt.usd = row.usd if row.priced == row.calls else None
+
+
+def decided_answers(db: Database, period: Period) -> list[tuple[Action, int]]:
+    """The held answers that an approver released or withheld, oldest first, each with the entry that held it."""
+    rows = db.rows(
+        f"SELECT a.body, a.entry FROM runs r JOIN actions a ON a.run = r.id WHERE {_WITHIN} AND a.kind = 'answer'"
+        " AND a.body LIKE :decided ORDER BY a.entry",
+        **period._asdict(),
+        decided=_DECIDED,
+    )
+    return [
+        (action, row.entry)
+        for row in rows
+        if (action := Action.model_validate_json(row.body)).decided_by and action.status in ("done", "denied")
+        # A requester who withdraws leaves the level `confirm`. A choice among branches has more arguments.
+        if action.level == "pause" and action.call.tool == "release_answer" and action.call.args.keys() == {"worker"}
+    ]
 
 
 def first_turns(db: Database, period: Period) -> list[Past]:

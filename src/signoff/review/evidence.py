@@ -18,14 +18,17 @@ from signoff.runs.services import Services
 
 RECENT = 200
 """How many of a thread's latest tool results count as evidence."""
+_NOW = 2**62
 _BEGUN = ("begun", "done", "unknown", "to_undo", "undoing", "undo_failed")
 
 
 class Evidence:
     """About one handoff, at one moment. Each part is read when it is first needed."""
 
-    def __init__(self, services: Services, run: Run, handoff: Handoff) -> None:
+    def __init__(self, services: Services, run: Run, handoff: Handoff, *, before: int = _NOW) -> None:
+        """`before` is an entry, for the `sources` as they were then."""
         self._services, self._ledger, self._run, self._handoff = services, services.ledger, run, handoff
+        self._before = before
 
     def judge(self, call: ToolCall, effect: Effect, confidence: float | None = None) -> Verdict:
         """What the team's rules say about a call now."""
@@ -71,7 +74,7 @@ class Evidence:
             constraints=handoff.constraints,
             sources=self.sources,
             results=[message for _, message in self._results],
-            own=self._own,
+            own=self.own,
             effects=unseen | declared,
             declared=tuple(declared),
             others=others,
@@ -82,15 +85,15 @@ class Evidence:
 
     def for_a_person(self) -> str:
         lines = [f"The user asked: {clip(self._run.request, 150)}"]
-        return "\n".join(lines + [f"{told.answers} gave: {excerpt(told.text, 100)}" for told in self._own[-3:]])
+        return "\n".join(lines + [f"{told.answers} gave: {excerpt(told.text, 100)}" for told in self.own[-3:]])
 
     @cached_property
     def sources(self) -> list[Source]:
         """Everything that an answer may rest on, oldest first. A goal that a model wrote is not among it."""
         run, handoff, found = self._run, self._handoff, []
-        for turn in self._ledger.runs.of_thread(run.thread, most=50):
+        for turn in self._ledger.runs.of_thread(run.thread, before=self._before, most=50):
             found.append(Source(ref="the user", text=turn.request, kind="user"))
-            if turn.ending and turn.ending.workers:
+            if turn.ending and turn.ending.workers and (self._before == _NOW or turn.id != run.id):
                 said = turn.ending.answer.removesuffix(turn.ending.receipts)
                 found.append(Source(ref="an earlier answer", text=said, kind="report"))
         found += [Source(ref="the user", text=reply, kind="user") for _, reply in self._replies]
@@ -120,11 +123,12 @@ class Evidence:
         """What the user said with a yes or a no that the reader took, each with its run."""
         read = self._services.team.consent == "read"
         heard = self._ledger.entries.of_thread(self._run.thread, "consent", "intake", most=50) if read else []
+        heard = [one for one in heard if one.id < self._before]
         return [(one.run, one.body["reply"]) for one in heard if "reply" in one.body and one.body["taken"] != "unsure"]
 
     @cached_property
     def _results(self) -> list[tuple[str, Message]]:
-        return self._ledger.entries.tool_results(self._run.thread, RECENT)
+        return self._ledger.entries.tool_results(self._run.thread, RECENT, before=self._before)
 
     @cached_property
     def _older(self) -> list[Message]:
@@ -135,7 +139,7 @@ class Evidence:
         return [told for _, told in self._ledger.entries.tool_results(self._run.thread, before=before)]
 
     @property
-    def _own(self) -> list[Message]:
+    def own(self) -> list[Message]:
         return [told for _, told in self._results if told.handoff == self._handoff.id]
 
     def _facts(self, call: ToolCall | None, given: Json) -> rules.Facts:
@@ -172,7 +176,7 @@ class Evidence:
         spend = ledger.calls.spend(run)
         sent_back = sum(handoff.tries for handoff in ledger.handoffs.progress(run) if handoff.worker == worker)
         denied = sum(action.status == "denied" and action.worker == worker for action in ledger.actions.of_run(run))
-        same = sum(bool(call and told.answers and str(told.answers) == str(call)) for told in self._own)
+        same = sum(bool(call and told.answers and str(told.answers) == str(call)) for told in self.own)
         return {"usd": spend.usd, "tokens": spend.tokens, "findings": sent_back + denied, "repeats": same + bool(call)}
 
 

@@ -5,13 +5,11 @@ from jinja2 import Environment, StrictUndefined
 from signoff.domain.contracts import Json
 from signoff.evaluation.trials import wording
 
-# The plots are laid out in percent, with no viewBox, so that their text keeps its size on any screen.
-_PAGE = """<!doctype html>
+_HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{{ verdict }} Trial {{ found.trial }}</title>
 <style>
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; --muted: light-dark(#5f6863, #9da8a3);
   --line: light-dark(#d5d7d0, #3a413e); --first: light-dark(#2a59b0, #8db4ff); }
@@ -26,6 +24,9 @@ table { width: 100%; border-collapse: collapse; table-layout: fixed; font-varian
 th, td { padding: .45rem 1rem .45rem 0; text-align: left; border-bottom: 1px solid var(--line); }
 tbody th { font-weight: normal; } tbody .judged th { font-weight: bold; }
 </style>
+"""
+# The plots are laid out in percent, with no viewBox, so that their text keeps its size on any screen.
+_BODY = """<title>{{ verdict }} Trial {{ found.trial }}</title>
 <h1 class="{{ found.verdict }}">{{ verdict }}</h1>
 <p>{{ reason }}</p>
 <dl>{% for label, text in facts %}<dt>{{ label }}</dt><dd>{{ text }}</dd>{% endfor %}</dl>
@@ -62,14 +63,18 @@ tbody th { font-weight: normal; } tbody .judged th { font-weight: bold; }
 <h2>Limits of this trial</h2>
 <ul>{% for limit in found.limits %}<li>{{ limit }}</li>{% endfor %}</ul>
 {% endif %}
-</html>
 """
 _SHARES = ("success", "wrong_released", "right_held_back", "escalations")
 
 
+def render(body: str, **values: object) -> str:
+    """`body` is a template that starts with the title."""
+    return Environment(autoescape=True, undefined=StrictUndefined).from_string(f"{_HEAD}{body}</html>").render(values)
+
+
 def page(found: Json) -> str:
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_PAGE)
-    return template.render(
+    return render(
+        _BODY,
         found=found,
         verdict=wording.verdict(found),
         reason=wording.reason(found),
