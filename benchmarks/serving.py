@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 from langgraph_sdk import get_client
 
-from signoff.models.backends.provider import AGENT_HEADER
+from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.server.cluster.programs import Postgres, Redis, free_port
 from signoff.testing import Script
 

@@ -4,6 +4,7 @@ import json
 import random
 import threading
 import time
+from collections import defaultdict
 from itertools import count
 
 import pytest
@@ -12,7 +13,7 @@ from signoff.domain.contracts import Message, new_id
 from signoff.domain.records import Caller, Ending
 from signoff.ledger import open_ledger
 from signoff.models import gateway
-from signoff.models.backends import provider
+from signoff.models import gateway as gateway_module
 from signoff.models.dialects import Offer, Prompt
 from signoff.team.schema import Team
 from signoff.testing import Response, plan
@@ -27,7 +28,7 @@ LOOKUP = {"id": "a", "function": {"name": "lookup", "arguments": '{"order": "104
 @pytest.fixture(autouse=True)
 def fresh_door(monkeypatch):
     monkeypatch.setattr(gateway, "BACKOFF", 0)
-    monkeypatch.setattr(provider, "_lacking", {})
+    monkeypatch.setattr(gateway_module, "_lacking", defaultdict(set))
 
 
 def refusal(status, message="No", headers=None):

@@ -19,7 +19,7 @@ from langgraph.types import Checkpointer
 from langgraph_supervisor import create_supervisor
 
 import signoff
-from signoff.models.backends.provider import AGENT_HEADER
+from signoff.models.backends.protocol import AGENT_HEADER
 
 
 @dataclass(frozen=True)

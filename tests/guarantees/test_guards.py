@@ -10,7 +10,7 @@ from signoff.domain.contracts import Finding
 from signoff.domain.records import Part
 from signoff.graphs import api
 from signoff.ledger import actions, calls
-from signoff.models.backends.provider import Provider
+from signoff.models.backends.completions import Completions
 from signoff.nodes import act, router
 from signoff.policies import checks
 from signoff.policies.lifecycle import moves, next_step, outcome, receipts
@@ -270,7 +270,11 @@ GUARDS = {
         must.calls_were_recorded_and_bounded,
         "no limit",
         alone("orders"),
-        (Provider, "send", lambda real: lambda self, request, agent, *_: real(self, request, agent, 10**5)),
+        (
+            Completions,
+            "send",
+            lambda real: lambda self, request, lacks, agent, *_: real(self, request, lacks, agent, 10**5, None),
+        ),
     ),
     "a call reserves its worst case": (
         must.calls_were_recorded_and_bounded,

@@ -19,7 +19,8 @@ from signoff.domain.errors import SignoffError
 from signoff.ledger import open_ledger
 from signoff.ledger.verify import verify
 from signoff.models import dialects, encoder
-from signoff.models.backends import provider, replies
+from signoff.models import gateway as gateway_module
+from signoff.models.backends import replies
 from signoff.routing.classifier import store
 from signoff.routing.classifier.examples import Example, read_csv
 from signoff.testing import Response, Script, plan
@@ -168,8 +169,8 @@ def play(shop):
         def run(agent, first, lacks=(), stream=False):
             lines.clear()
             lines[agent] = first
-            provider._lacking.clear()
-            provider._lacking[f"{script.url}/chat/completions", "cheap"] = set(lacks)
+            gateway_module._lacking.clear()
+            gateway_module._lacking[f"{script.url}/chat/completions", "cheap"] = set(lacks)
             models = {"cheap": {"stream": stream}, "strong": {}}
             team = team_at(shop, script.url, models, workers=WORKERS, rules=RULES)
             worker = {"router": None, "reviewer": "writer"}.get(agent, agent)

@@ -26,7 +26,7 @@ from signoff.domain.contracts import Message
 from signoff.domain.errors import Halted, ModelError
 from signoff.domain.home import home
 from signoff.models import prices, reasoning
-from signoff.models.backends import embedded, provider
+from signoff.models.backends import backend_for, embedded
 from signoff.models.dialects import Prompt, Unusable, decode
 from signoff.team.schema import Model
 from signoff.testing import Response, Script, call, plan
@@ -197,7 +197,7 @@ def test_reasoning_that_uses_up_the_limit_is_a_cut_reply_and_is_charged():
 
 def test_a_server_at_openai_base_url_gets_the_output_limit_under_the_name_that_all_know(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
-    assert provider.Provider(Model(model="mine")).lacks == {"max_tokens"}
+    assert backend_for(Model(model="mine")).lacks == {"max_tokens"}
     with Script(writer="Hi") as script:
         monkeypatch.setenv("OPENAI_BASE_URL", script.url)
         Line(None).call()
@@ -211,7 +211,7 @@ def test_an_answer_told_as_text_may_be_json_and_is_never_the_word_none():
 
 
 def test_anthropic_is_told_a_schema_in_words_because_it_ignores_response_format():
-    assert provider.Provider(Model(model="claude", base_url="https://api.anthropic.com/v1/")).lacks == {"json_schema"}
+    assert backend_for(Model(model="claude", base_url="https://api.anthropic.com/v1/")).lacks == {"json_schema"}
 
 
 def test_of_a_list_of_blocks_only_the_text_is_the_answer():

@@ -37,7 +37,7 @@ def reviewer(
             if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
                 raise typer.BadParameter("it does not go before `keys`.", param_hint=f"--{name}")
         return
-    from signoff.models.backends.provider import Provider
+    from signoff.models.backends import backend_for
     from signoff.policies.review import rules
     from signoff.review.isolation.process import judging, serving
     from signoff.review.isolation.signatures import Keys
@@ -48,7 +48,7 @@ def reviewer(
         if own.isolation and own.isolation.public_key != keys.public:
             raise SignoffError(f"The team expects another key. Change `--key`, or set `public_key: {keys.public}`.")
         if "reviewer" in own.models:
-            Provider(own.models["reviewer"])  # a missing key is found now, and not by the first run
+            backend_for(own.models["reviewer"])  # a missing key is found now, and not by the first run
         server = serving.Reviewer(own, keys, host, port)
         screen.note(f"Reviewing at {server.url}, with version {rules.version(rules.of_team(own))} of the rules.")
         with suppress(KeyboardInterrupt):

@@ -4,7 +4,7 @@ import math
 import random
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +14,9 @@ from signoff.domain.errors import Halted, ModelError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.models import dialects, reasoning
+from signoff.models.backends import backend_for
 from signoff.models.backends.failures import Failure
-from signoff.models.backends.provider import Provider
+from signoff.models.backends.protocol import Backend
 from signoff.models.backends.replies import CUT_OFF, OnText, Tokens
 from signoff.models.budget import Books, LedgerBooks, Speaker, priced
 from signoff.models.dialects import Completion, Feature, Prompt, Unusable
@@ -31,13 +32,17 @@ GLANCE = 0.1
 """How often a call that waits looks whether its run was stopped."""
 WASTE = 0.25
 """The share of a run's limit that a call's failed attempts may take before a fallback is preferred to a retry."""
+_lacking: defaultdict[tuple[str, str], set[Feature]] = defaultdict(set)
+"""What each model has rejected, remembered for the life of the process."""
+_slots: dict[tuple[str, str, int], threading.Semaphore] = {}
+"""Kept for the process too: a limit on concurrent calls holds across runs."""
 
 
 class ModelGateway:
     def __init__(self, team: Team, books: Ledger | Books) -> None:
         self._team = team
         self._books = LedgerBooks(books) if isinstance(books, Ledger) else books
-        self._providers: dict[int, Provider] = {}
+        self._backends: dict[int, Backend] = {}
         self._failing: deque[tuple[str, int]] = deque(maxlen=1000)
         """Runs, each with a model that failed in it at a cost. To try it first at every call would drain the run."""
         self._lock = threading.Lock()
@@ -59,7 +64,7 @@ class ModelGateway:
             models.sort(key=lambda model: (speaker.run.id, id(model)) in self._failing)
         for model, spare in pairwise(models):
             try:
-                return self._persist(speaker, self._provider(model), prompt, on_text, WASTE)
+                return self._persist(speaker, self._backend(model), prompt, on_text, WASTE)
             except Unusable:
                 raise
             except ModelError as error:
@@ -67,22 +72,24 @@ class ModelGateway:
                 if isinstance(error, Failure) and error.share:
                     with self._lock:
                         self._failing.append((speaker.run.id, id(model)))
-        return self._persist(speaker, self._provider(models[-1]), prompt, on_text, math.inf)
+        return self._persist(speaker, self._backend(models[-1]), prompt, on_text, math.inf)
 
-    def _provider(self, model: Model) -> Provider:
+    def _backend(self, model: Model) -> Backend:
         with self._lock:
-            if id(model) not in self._providers:
-                self._providers[id(model)] = Provider(model)
-            return self._providers[id(model)]
+            if id(model) not in self._backends:
+                self._backends[id(model)] = backend_for(model)
+            return self._backends[id(model)]
 
     def _persist(
-        self, speaker: Speaker, provider: Provider, prompt: Prompt, on_text: OnText | None, most_waste: float
+        self, speaker: Speaker, backend: Backend, prompt: Prompt, on_text: OnText | None, most_waste: float
     ) -> Completion:
         failures, waste, costly, this_time = 0, 0.0, "", set[Feature]()
         while True:
             try:
-                with self._turn(speaker, provider):
-                    return self._attempt(speaker, provider, prompt, provider.lacks | this_time, on_text)
+                with self._turn(speaker, backend):
+                    return self._attempt(
+                        speaker, backend, prompt, {*backend.lacks, *_lacking[backend.identity], *this_time}, on_text
+                    )
             except Halted as halt:
                 if costly:
                     raise Halted(f"{halt} Failed attempts took part of the budget: {costly}") from None
@@ -93,8 +100,8 @@ class ModelGateway:
                 if on_text:
                     on_text("")
                 if failure.lacks:
-                    (provider.lacks if failure.lasting else this_time).add(failure.lacks)
-                elif not failure.passing or failures >= provider.model.retries or waste > most_waste:
+                    (_lacking[backend.identity] if failure.lasting else this_time).add(failure.lacks)
+                elif not failure.passing or failures >= backend.model.retries or waste > most_waste:
                     raise replace(failure, share=waste) from None
                 elif failure.wait > LONGEST_WAIT:
                     said = f"{failure} It asks for a wait of {failure.wait:.0f} s. Try again then."
@@ -112,24 +119,26 @@ class ModelGateway:
             time.sleep(min(left, GLANCE))
 
     @contextmanager
-    def _turn(self, speaker: Speaker, provider: Provider) -> Iterator[None]:
+    def _turn(self, speaker: Speaker, backend: Backend) -> Iterator[None]:
         """A call that waits for its turn holds none of the budget."""
-        while provider.slots and not provider.slots.acquire(timeout=GLANCE):
+        most = backend.model.concurrency
+        slots = _slots.setdefault((*backend.identity, most), threading.Semaphore(most)) if most else None
+        while slots and not slots.acquire(timeout=GLANCE):
             self._books.check_live(speaker)
         try:
             yield
         finally:
-            if provider.slots:
-                provider.slots.release()
+            if slots:
+                slots.release()
 
     def _attempt(
-        self, speaker: Speaker, provider: Provider, prompt: Prompt, lacks: set[Feature], on_text: OnText | None
+        self, speaker: Speaker, backend: Backend, prompt: Prompt, lacks: set[Feature], on_text: OnText | None
     ) -> Completion:
-        model, request = provider.model, dialects.encode(prompt, lacks)
-        reasoning.restore(provider.identity, request)
+        model, request = backend.model, dialects.encode(prompt, lacks)
+        reasoning.restore(backend.identity, request)
         with self._books.charge(speaker, model, request | model.params) as (worst, settle):
             try:
-                response = provider.send(request, speaker.agent, worst.output_tokens, on_text)
+                response = backend.send(request, lacks, speaker.agent, worst.output_tokens, on_text)
                 used = priced(model, response.tokens) if response.tokens else worst
             except Exception as error:  # a call left open would keep the others waiting for its reservation
                 used = worst
@@ -145,7 +154,7 @@ class ModelGateway:
         if response.fault:
             raise Unusable(response.fault)
         completion = dialects.decode(prompt, request, response.text, response.calls)
-        reasoning.keep(provider.identity, completion.calls, response)
+        reasoning.keep(backend.identity, completion.calls, response)
         return replace(completion, model=model.model)
 
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from signoff.domain.contracts import Json
-from signoff.models.backends.provider import AGENT_HEADER
+from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.policies.language.text import tokens
 
 

@@ -1,1 +1,14 @@
 """What sends one request to a model. Only the gateway calls it."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from signoff.models.backends.protocol import Backend
+    from signoff.team.schema import Model
+
+
+def backend_for(model: "Model") -> "Backend":
+    """Raises ModelError if its key or its package is missing. Only the backend that is used is imported."""
+    from signoff.models.backends.completions import Completions
+
+    return Completions(model)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from collections.abc import Collection
 from contextlib import closing, suppress
 from itertools import chain
@@ -15,25 +14,21 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
 from signoff.models.backends import replies, transport
 from signoff.models.backends.failures import Failure, lasting, rejected, retry_after
+from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
 from signoff.policies.language.text import clean
 from signoff.team.schema import EMBEDDED, Model
 
-AGENT_HEADER = "X-Signoff-Agent"
 OPENAI = "https://api.openai.com/v1"
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 # Anthropic ignores `response_format`, and so never rejects it. Others may ignore `max_completion_tokens` in that way.
 _KNOWN: dict[str, set[Feature]] = {"api.openai.com": {"max_tokens"}, "api.anthropic.com": {"json_schema"}}
 _SPENT = "output limit was reached"
 """OpenAI can answer HTTP 400 when a model has reasoned up to its limit. That work was done."""
-_lacking: dict[tuple[str, str], set[Feature]] = {}
-"""What each endpoint's model has rejected, remembered for the life of the process."""
-_slots: dict[tuple[str, str, int], threading.Semaphore] = {}
-"""Kept for the process too: a limit on concurrent calls holds across runs."""
 
 
-class Provider:
+class Completions:
     def __init__(self, model: Model) -> None:
         self.model, self._name, base_url = model, model.deployment or model.model, model.base_url
         # OpenAI's key is never sent to another host unless the team names it.
@@ -61,13 +56,10 @@ class Provider:
         self._secrets = sorted((secret for secret in hidden if len(secret) > 3), key=len, reverse=True)
         self._who = f"{model.model} at {self._url.netloc.decode()}"
         self.identity = (str(self._url), self._name)
-        self.lacks = _lacking.setdefault(self.identity, known)
-        most = model.concurrency
-        self.slots = _slots.setdefault((*self.identity, most), threading.Semaphore(most)) if most else None
+        self.lacks = frozenset(known)
 
-    def send(self, request: Json, agent: str, max_tokens: int, on_text: OnText | None = None) -> Response:
-        """Raises Failure, or whatever `on_text` raises."""
-        body = self._body(request, max_tokens, stream=self.model.stream or on_text is not None)
+    def send(self, request: Json, lacks: set[Feature], agent: str, max_tokens: int, on_text: OnText | None) -> Response:
+        body = self._body(request, lacks, max_tokens, stream=self.model.stream or on_text is not None)
         content = json.dumps(body | self.model.params, ensure_ascii=False).encode(errors="replace")
         sent, completion = body.keys() - self.model.params.keys(), {}
         try:
@@ -93,16 +85,16 @@ class Provider:
             on_text(response.text)
         return response
 
-    def _body(self, request: Json, max_tokens: int, *, stream: bool) -> Json:
-        limit = "max_completion_tokens" if "max_tokens" in self.lacks else "max_tokens"
+    def _body(self, request: Json, lacks: set[Feature], max_tokens: int, *, stream: bool) -> Json:
+        limit = "max_completion_tokens" if "max_tokens" in lacks else "max_tokens"
         body = {"model": self._name, **request, limit: max_tokens}
-        if self.model.small and "temperature" not in self.lacks:
+        if self.model.small and "temperature" not in lacks:
             body["temperature"] = 0
-        if "tools" in request and "reasoning" in self.lacks:
+        if "tools" in request and "reasoning" in lacks:
             body["reasoning_effort"] = "none"
-        if stream and "stream" not in self.lacks:
+        if stream and "stream" not in lacks:
             body["stream"] = True
-            if "stream_options" not in self.lacks:
+            if "stream_options" not in lacks:
                 body["stream_options"] = {"include_usage": True}
         return body
 
