@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, dataclass
 
+from signoff.domain.contracts import Json
 from signoff.domain.errors import Halted, Paused
 from signoff.domain.records import Cost, Run
 from signoff.ledger.actions import HELD
@@ -27,6 +28,12 @@ class Usage:
     """Reasoning included."""
     usd: float | None = None
     estimated: bool = False
+    outage: bool = False
+    """A worst case for a call that no model seems to have worked on. It does not count against a day's cap."""
+
+    @property
+    def columns(self) -> Json:
+        return {name: value for name, value in asdict(self).items() if name != "outage"}
 
 
 @dataclass(frozen=True)
@@ -56,9 +63,9 @@ class Calls(RecordingStore):
             if not fits:
                 return None
             Days(self._db).reserve(fits, now := time.time(), usd, tokens)
-            call = self._entries.add(run.id, "call", agent, {"model": model, "reserved": asdict(worst)}, handoff)
+            call = self._entries.add(run.id, "call", agent, {"model": model, "reserved": worst.columns}, handoff)
             whose = {"id": call, "run": run.id, "agent": agent, "handoff": handoff, "model": model}
-            held = asdict(worst) | {"cached_tokens": 0, "estimated": 1}
+            held = worst.columns | {"cached_tokens": 0, "estimated": 1}
             self._db.insert("calls", **whose, **held, status="open", at=now)
             return call
 
@@ -82,14 +89,16 @@ class Calls(RecordingStore):
             self._db.rows(
                 "UPDATE calls SET status = :status, input_tokens = :input_tokens, cached_tokens = :cached_tokens,"
                 " output_tokens = :output_tokens, usd = :usd, estimated = :estimated WHERE id = :id",
-                **asdict(used)
+                **used.columns
                 | {"id": call, "status": "failed" if error else "done", "estimated": int(used.estimated)},
             )
             usd = (used.usd or 0) - (held.usd or 0)
             tokens = used.input_tokens + used.output_tokens - held.input_tokens - held.output_tokens
             [account] = self._db.rows(f"{_CHARGE} {_ACCOUNT}", run=run, usd=usd, tokens=tokens)
-            body = {"call": call, "model": held.model, **asdict(used)} | ({"error": error} if error else {})
+            body = {"call": call, "model": held.model, **used.columns} | ({"error": error} if error else {})
             self._entries.add(held.run, "usage", held.agent, body, held.handoff)
+            if used.outage:
+                usd, tokens = -(held.usd or 0), -held.input_tokens - held.output_tokens
             Days(self._db).correct(account, held.at, usd, tokens)
 
     def abandon(self, run: str) -> None:

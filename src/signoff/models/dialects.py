@@ -46,6 +46,8 @@ class Completion:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     model: str = ""
+    native: bool = False
+    """Tools were offered in the API's own way."""
 
 
 _ANSWER = Offer(
@@ -55,7 +57,7 @@ _ANSWER = Offer(
 )
 
 
-def encode(prompt: Prompt, lacks: Collection[Feature]) -> Json:
+def encode(prompt: Prompt, lacks: Collection[Feature], *, small: bool = False) -> Json:
     """The fields of a chat completion request, but for the model and its limits."""
     if prompt.tools and "tools" not in lacks:
         tools = [{"type": "function", "function": vars(tool)} for tool in prompt.tools]
@@ -64,7 +66,7 @@ def encode(prompt: Prompt, lacks: Collection[Feature]) -> Json:
     schema, guide = prompt.schema, ""
     if prompt.tools:
         offers = [*prompt.tools, *([] if prompt.must_call else [_ANSWER])]
-        schema, guide = _choice(offers), render("tools", tools=offers)
+        schema, guide = _choice(offers, bound=small), render("tools", tools=offers)
     elif schema and "json_schema" in lacks:
         guide = render("json", schema=json.dumps(schema))
     request: Json = {"messages": _plain(prompt.messages, guide)}
@@ -114,15 +116,20 @@ def _chosen(text: str) -> tuple[str, list[tuple[str, Any]]]:
     return answer.strip() if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False), []
 
 
-def _choice(offers: Sequence[Offer]) -> Json:
+def _choice(offers: Sequence[Offer], *, bound: bool) -> Json:
+    """A small model needs each tool `bound` to its arguments. That puts `anyOf` at the root, which OpenAI forbids."""
+    pairs: list[tuple[Json, Json]] = [({"const": offer.name}, offer.parameters) for offer in offers]
+    if not bound and len(offers) > 1:
+        names = {"type": "string", "enum": [offer.name for offer in offers]}
+        pairs = [(names, {"anyOf": [offer.parameters for offer in offers]})]
     options = [
         {
             "type": "object",
-            "properties": {"tool": {"const": offer.name}, "args": offer.parameters},
+            "properties": {"tool": tool, "args": args},
             "required": ["tool", "args"],
             "additionalProperties": False,
         }
-        for offer in offers
+        for tool, args in pairs
     ]
     shared = {name: part for offer in offers for name, part in offer.parameters.get("$defs", {}).items()}
     return (options[0] if len(options) == 1 else {"anyOf": options}) | ({"$defs": shared} if shared else {})

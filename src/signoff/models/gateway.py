@@ -134,7 +134,7 @@ class ModelGateway:
     def _attempt(
         self, speaker: Speaker, backend: Backend, prompt: Prompt, lacks: set[Feature], on_text: OnText | None
     ) -> Completion:
-        model, request = backend.model, dialects.encode(prompt, lacks)
+        model, request = backend.model, dialects.encode(prompt, lacks, small=backend.model.small)
         reasoning.restore(backend.identity, request)
         with self._books.charge(speaker, model, request | model.params) as (worst, settle):
             try:
@@ -145,6 +145,8 @@ class ModelGateway:
                 if isinstance(error, Failure):
                     if error.tokens or not error.billed:
                         used = priced(model, error.tokens or Tokens())
+                    elif error.outage:
+                        used = replace(worst, outage=True)
                     error.share = _share(used, speaker.run.limits)
                 settle(used, None, str(error) or type(error).__name__)
                 raise
@@ -155,7 +157,7 @@ class ModelGateway:
             raise Unusable(response.fault)
         completion = dialects.decode(prompt, request, response.text, response.calls)
         reasoning.keep(backend.identity, completion.calls, response)
-        return replace(completion, model=model.model)
+        return replace(completion, model=model.model, native="tools" in request)
 
 
 def _share(used: Usage, limits: Limits) -> float:

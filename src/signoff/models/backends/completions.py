@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 from urllib.parse import quote
@@ -12,20 +13,16 @@ import httpx
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
-from signoff.models.backends import replies, transport
-from signoff.models.backends.failures import Failure, lasting, rejected, retry_after
+from signoff.models.backends import failures, quirks, replies, transport
+from signoff.models.backends.failures import Failure
 from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
-from signoff.policies.language.text import clean
+from signoff.policies.language.text import clean, tokens
 from signoff.team.schema import EMBEDDED, Model
 
 OPENAI = "https://api.openai.com/v1"
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
-# Anthropic ignores `response_format`, and so never rejects it. Others may ignore `max_completion_tokens` in that way.
-_KNOWN: dict[str, set[Feature]] = {"api.openai.com": {"max_tokens"}, "api.anthropic.com": {"json_schema"}}
-_SPENT = "output limit was reached"
-"""OpenAI can answer HTTP 400 when a model has reasoned up to its limit. That work was done."""
 
 
 class Completions:
@@ -47,7 +44,7 @@ class Completions:
             base_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
             self._headers |= {header: os.environ[name] for header, name in _ACCOUNT.items() if os.environ.get(name)}
         self._url = _address(model, base_url, self._name)
-        known |= _KNOWN.get(self._url.host, set())
+        known |= quirks.LACKS.get(self._url.host, set())
         if key:
             self._headers |= {"api-key": key} if model.api_version else {"authorization": f"Bearer {key}"}
         extra = {name.lower(): value.get_secret_value() for name, value in model.headers.items()}
@@ -61,13 +58,13 @@ class Completions:
     def send(self, request: Json, lacks: set[Feature], agent: str, max_tokens: int, on_text: OnText | None) -> Response:
         body = self._body(request, lacks, max_tokens, stream=self.model.stream or on_text is not None)
         content = json.dumps(body | self.model.params, ensure_ascii=False).encode(errors="replace")
-        sent, completion = body.keys() - self.model.params.keys(), {}
+        sent, completion, streamed = body.keys() - self.model.params.keys(), {}, False
         try:
             head, pieces = transport.post(self._url, self._headers | {AGENT_HEADER: agent}, content, self.model.timeout)
             with closing(pieces):
                 if not head.is_success:
                     refusal = self._refusal(head, b"".join(pieces), sent)
-                    if _SPENT in refusal.message:
+                    if quirks.means(refusal.message, "spent"):
                         return Response("", tokens=refusal.tokens, fault=CUT_OFF)
                     raise refusal
                 # Some stream under the wrong content type, and some answer whole when asked to stream.
@@ -77,10 +74,13 @@ class Completions:
                 completion = replies.join(whole, on_text) if streamed else replies.parse(b"".join(whole))
             if error := replies.error(completion):
                 said = f"{self._who} failed: {self._shown(_message(error))}"
-                raise Failure(said, billed=True, passing=True, tokens=replies.tokens(completion))
+                raise Failure(said, billed=True, passing=True, outage=True, tokens=replies.tokens(completion))
             response = replies.read(completion)
         except (httpx.RequestError, replies.Garbled, replies.Cut, transport.TooLong) as error:
-            raise self._explain(error, completion) from None
+            raise self._explain(error, completion, answering=streamed) from None
+        if response.tokens and _forgot(completion, request, response.tokens.input):
+            read = f"{self._who} read only {response.tokens.input} tokens of a longer prompt, and dropped the rest."
+            raise Failure(f"{read} {quirks.FORGETFUL.fix}", billed=True, tokens=response.tokens)
         if on_text and response.text and not streamed:
             on_text(response.text)
         return response
@@ -98,7 +98,7 @@ class Completions:
                 body["stream_options"] = {"include_usage": True}
         return body
 
-    def _explain(self, error: Exception, completion: Json) -> Failure:
+    def _explain(self, error: Exception, completion: Json, *, answering: bool) -> Failure:
         who = self._who
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             away = f"Cannot reach {who}. Check its `base_url`, and that the server is running."
@@ -109,33 +109,37 @@ class Completions:
             said = f"The connection to {who} broke."
         else:
             said = f"{who} did not answer with a chat completion. Check that its `base_url` is the API's, often /v1."
-        return Failure(said, billed=True, passing=True, tokens=replies.tokens(completion))
+        at_work = isinstance(error, httpx.TimeoutException | replies.Cut | transport.TooLong) or answering
+        return Failure(said, billed=True, passing=True, outage=not at_work, tokens=replies.tokens(completion))
 
     def _refusal(self, head: httpx.Response, content: bytes, sent: Collection[str]) -> Failure:
-        status, said, tokens = head.status_code, content[:20_000].decode(errors="replace"), None
+        status, whole, used = head.status_code, content[:20_000].decode(errors="replace"), None
         if status == 401:
             fix = f"Check {self._variable}." if self._variable else "Name the key's variable in `api_key_env`."
             return Failure(f"{self._who} refused the key (HTTP 401). {fix}", billed=False)
+        said = whole
         with suppress(replies.Garbled):
             body = replies.parse(content)
-            said, tokens = _message(body.get("error") or body), replies.tokens(body)
-        lacks = rejected(status, said, sent, self.model.params)
+            said, used = _message(body.get("error") or body), replies.tokens(body)
         fix = " Check the model's name, that it is still offered, and its `base_url`." if status == 404 else ""
-        return Failure(
-            f"{self._who} answered HTTP {status}: {self._shown(said)}{fix}",
-            billed=status == 408 or status >= 500,
-            passing=(status in (408, 409, 429) or status >= 500) and b"insufficient_quota" not in content,
-            lacks=lacks,
-            lasting=lasting(lacks, said),
-            tokens=tokens,
-            wait=retry_after(head.headers),
-        )
+        message = f"{self._who} answered HTTP {status}: {self._shown(said)}{fix}"
+        failure = failures.refusal(message, status, whole, head.headers, sent, self.model.params, words=said)
+        return replace(failure, tokens=used)
 
     def _shown(self, said: str) -> str:
         """Endpoints repeat in their errors what they were sent."""
         for secret in self._secrets:
             said = said.replace(secret, "[key]").replace(json.dumps(secret)[1:-1], "[key]")
         return clean(" ".join(said.split())[:300])
+
+
+def _forgot(completion: Json, request: Json, read: int) -> bool:
+    """Only the count shows it. The margins allow for a tokenizer that makes fewer tokens than the estimate."""
+    server = quirks.FORGETFUL
+    if completion.get("system_fingerprint") != server.fingerprint:
+        return False
+    sent = sum(tokens(one["content"]) for one in request["messages"] if isinstance(one["content"], str))
+    return sent > server.context and read < sent * (0.8 if read <= server.context else 0.5)
 
 
 def _message(error: Any) -> str:

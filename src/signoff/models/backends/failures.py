@@ -7,21 +7,9 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 from signoff.domain.errors import ModelError
+from signoff.models.backends import quirks
 from signoff.models.backends.replies import Tokens
 from signoff.models.dialects import Feature
-
-_UNSIGNED = r"thought.?signature|reasoning_(content|details)|thinking.{1,3}block"
-_REJECTIONS: dict[Feature, tuple[str, str]] = {
-    "tools": ("tools", rf"tool|function|{_UNSIGNED}"),
-    "json_schema": ("response_format", r"response_format|schema|structured|grammar"),
-    "max_tokens": ("max_tokens", r"max_completion_tokens"),
-    "stream_options": ("stream_options", r"stream_options|include_usage"),
-    "stream": ("stream", r"\bstream"),
-    "temperature": ("temperature", r"temperature"),
-}
-_TOO_LONG = re.compile(r"context (length|size|window)|(?<!string )too long|too many tokens", re.I)
-_UNSUPPORTED = re.compile(r"(not |n't |un)support|requires", re.I)
-_CONTENT = re.compile(rf"{_UNSIGNED}|invalid schema|(messages|tools)\.?\[\d", re.I)
 
 
 @dataclass(eq=False)
@@ -30,6 +18,8 @@ class Failure(ModelError):
     billed: bool
     """The provider may have charged for the call."""
     passing: bool = False
+    outage: bool = False
+    """Nothing shows that a model was at work. The run is charged the worst case, and the day is not."""
     lacks: Feature | None = None
     lasting: bool = True
     """It lacks that for all requests, and not only for what this one holds."""
@@ -44,28 +34,47 @@ class Failure(ModelError):
         return self.message
 
 
+def refusal(
+    message: str,
+    status: int,
+    said: str,
+    headers: Mapping[str, str],
+    sent: Collection[str] = (),
+    params: Collection[str] = (),
+    words: str = "",
+) -> Failure:
+    """An HTTP error. `said` is its whole body, and `words` its message. Signoff wrote the fields `sent`."""
+    wait, words = retry_after(headers, said), words or said
+    if quirks.means(said, "fumbled"):
+        return Failure(message, billed=True, passing=True, wait=wait)
+    lacks, down = rejected(status, words, sent, params), status == 408 or status >= 500
+    passing = (down or status in (409, 429)) and not quirks.means(said, "no quota")
+    return Failure(message, down, passing, outage=down, lacks=lacks, lasting=lasting(lacks, words), wait=wait)
+
+
 def rejected(status: int, said: str, sent: Collection[str], params: Collection[str]) -> Feature | None:
     """The feature that an error complains of, if Signoff `sent` its field. The team's `params` always stay."""
-    # OpenAI's error for a long prompt counts the tokens "in the functions", and says nothing against tools.
-    if _TOO_LONG.search(said) or not (status in (400, 404, 422) or _UNSUPPORTED.search(said)):
+    if quirks.means(said, "too long") or not (status in (400, 404, 422) or quirks.means(said, "unsupported")):
         return None
-    if "reasoning_effort" in said and "tools" in sent and "reasoning_effort" not in params:
-        # OpenAI's newer models take tools only with reasoning off, and some of them cannot turn it off.
-        return "tools" if "reasoning_effort" in sent else "reasoning"
-    named = (name for name, (key, sign) in _REJECTIONS.items() if key in sent and re.search(sign, said, re.I))
-    return next(named, None)
+    if quirks.means(said, "needs no reasoning") and "tools" in sent and "reasoning_effort" not in params:
+        return "tools" if "reasoning_effort" in sent else "reasoning"  # some cannot turn it off
+    rejections = quirks.REJECTIONS.items()
+    return next((name for name, one in rejections if one.field in sent and re.search(one.sign, said, re.I)), None)
 
 
 def lasting(lacks: Feature | None, said: str) -> bool:
-    """One tool's schema, or an earlier call that is unsigned or misnamed, says nothing of other requests."""
-    return not (lacks in ("tools", "json_schema") and _CONTENT.search(said))
+    """Tools and schemas go for good only where the endpoint says that it has none."""
+    has_none = quirks.means(said, "unsupported") and not quirks.means(said, "this request")
+    return has_none or lacks not in ("tools", "json_schema")
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
-    """Seconds, from Azure's and OpenAI's milliseconds or from the standard header in either of its forms."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+def retry_after(headers: Mapping[str, str], said: str = "") -> float:
+    """Seconds, from a header or from the error's body."""
+    for name, unit in quirks.WAIT_HEADERS.items():
         if re.fullmatch(r"\d{1,12}(\.\d+)?", value := headers.get(name, "")):
             return float(value) * unit
+    if asked := quirks.WAIT_IN_BODY.search(said):
+        return float(asked[1])
     try:
         return max(mktime_tz(date) - time.time(), 0) if (date := parsedate_tz(value)) else 0
     except (ValueError, OverflowError):

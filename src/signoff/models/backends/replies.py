@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from signoff.domain.contracts import Json
+from signoff.models.backends import quirks
 from signoff.policies.language.text import clean
 
 OnText = Callable[[str], None]
-CUT_OFF = "The model's reply was cut off at its token limit, which counts reasoning. Raise the model's `max_tokens`."
+CUT_OFF = quirks.CUT_OFF
 _REASONING = ("reasoning_content", "reasoning_details")
 NO_MODEL = {"signoff": "no model was called"}
 """The usage with which `signoff.testing.Script` answers for a reader that a test has not scripted."""
@@ -84,23 +85,17 @@ def error(completion: Json) -> Any:
 
 def read(completion: Json) -> Response:
     choice = _choice(completion)
-    if not isinstance(message := choice.get("message"), dict):
+    # OpenRouter can report a reply that was cut inside a tool call as `tool_calls`, and keeps the model's own word.
+    fault = quirks.fault(choice.get(name) for name in ("finish_reason", "native_finish_reason"))
+    if not isinstance(message := choice.get("message") or ({} if fault else None), dict):
         raise Garbled
     calls, content = _objects(message.get("tool_calls")), message.get("content")
     functions = [_function(call) for call in calls]
-    # OpenRouter can report a reply that was cut inside a tool call as `tool_calls`, and keeps the model's own word.
-    finish, fault = {str(choice.get(name)).lower() for name in ("finish_reason", "native_finish_reason")}, ""
-    if finish & {"length", "max_tokens", "max_output_tokens", "model_length"}:
-        fault = CUT_OFF
-    elif finish & {"content_filter", "refusal"} or _refusal(message):
-        fault = "The model refused to answer."
-    elif "abort" in finish:
-        fault = "The server broke the model's reply off."
     return Response(
         _text(content),
         [(str(function.get("name") or ""), function.get("arguments")) for function in functions],
         tokens(completion),
-        fault,
+        fault or (quirks.REFUSED if _refusal(message) else ""),
         {name: message[name] for name in _REASONING if message.get(name)},
         [call.get("extra_content") for call in calls],
     )
@@ -112,7 +107,7 @@ def join(body: Iterable[bytes], on_text: OnText | None) -> Json:
     details: list[Json] = []
     calls: list[Json] = []
     ending: Json = {}
-    usage, done = None, False
+    usage, server, done = None, None, False
     for data in _events(body):
         if data == b"[DONE]":
             done = True
@@ -121,7 +116,7 @@ def join(body: Iterable[bytes], on_text: OnText | None) -> Json:
         if failed := error(chunk):
             return {"error": failed, "usage": chunk.get("usage")}
         usage = chunk.get("usage") or usage  # some repeat it in every chunk, as a running total
-        choice = _choice(chunk)
+        server, choice = chunk.get("system_fingerprint") or server, _choice(chunk)
         ending |= {name: choice[name] for name in ("finish_reason", "native_finish_reason") if choice.get(name)}
         for delta in _objects([choice.get("delta") or {}]):
             said["content"].append(text := _text(delta.get("content")))
@@ -137,7 +132,7 @@ def join(body: Iterable[bytes], on_text: OnText | None) -> Json:
         raise Cut
     message = {name: "".join(parts) for name, parts in said.items()}
     whole = {**message, "tool_calls": calls, "reasoning_details": details}
-    return {"choices": [{"message": whole, **ending}], "usage": usage}
+    return {"choices": [{"message": whole, **ending}], "usage": usage, "system_fingerprint": server}
 
 
 def _events(body: Iterable[bytes]) -> Iterator[bytes]:
