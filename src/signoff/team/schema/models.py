@@ -62,6 +62,8 @@ class Model(Section):
     """For Azure OpenAI's dated API. Its `/openai/v1` needs none."""
     small: bool = False
     """Give this model short prompts and one decision at a time. Always on for the embedded model."""
+    pictures: bool | None = None
+    """Whether it takes pictures. By default they are sent, and its endpoint says. The embedded model takes none."""
 
     @field_validator("params")
     @classmethod
@@ -102,5 +104,8 @@ class Model(Section):
     def _shorthand(cls, value: Any) -> Any:
         value = {"model": value} if isinstance(value, str) else value
         if isinstance(value, dict) and value.get("model") == EMBEDDED:
+            if value.get("pictures"):
+                raise ValueError("the embedded model takes no pictures. Remove `pictures`, or name another model")
+            value = {**value, "pictures": False}
             return {"max_tokens": 300, "timeout": 600, "price": {"input": 0, "output": 0}, **value, "small": True}
         return value
