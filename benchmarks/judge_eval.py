@@ -14,7 +14,7 @@ from pathlib import Path
 TEAM = """\
 models:
   cheap: {model: ragtruth}
-  reviewer: {model: embedded, max_tokens: 2000, timeout: 1800}
+  reviewer: {model: embedded, max_tokens: 4096, timeout: 7200}
 workers:
   answers: {does: Answers from passages, checks: [grounded]}
 """

@@ -33,14 +33,14 @@ _BODY = """<title>Grounding on {{ found.answers }} answers</title>
 {% for title, top, rows in plots %}
 <h2>{{ title }}</h2>
 <table>{% for setting, text, at in rows %}
-<tr><th scope="row" style="width: 4rem">{{ setting }}</th><td style="width: 36%">{{ text }}</td><td>{% if at %}
+<tr><th scope="row" style="width: 5rem">{{ setting }}</th><td style="width: 28%">{{ text }}</td><td>{% if at %}
 <svg height="14" aria-hidden="true" style="color: var(--first)">
   <line x1="0" x2="100%" y1="7" y2="7" stroke="var(--line)" stroke-width="14"/>
   <line x1="{{ at[1] }}%" x2="{{ at[2] }}%" y1="7" y2="7" stroke="currentColor" stroke-width="3"/>
   <circle cx="{{ at[0] }}%" cy="7" r="6"/>
 </svg>{% endif %}</td></tr>{% endfor %}
 <tr><td colspan="2" style="border: 0"></td><td style="border: 0; padding-top: 0">
-<small>0<span style="float: right">{{ top }}</span></small></td></tr>
+<small style="display: flex; justify-content: space-between"><span>0</span>{{ top }}</small></td></tr>
 </table>
 {% endfor %}
 <ul>{% for note in found.notes %}<li>{{ note }}</li>{% endfor %}</ul>
