@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from signoff.graphs.team import wire
 from signoff.ledger.repeats import Repeated
 from signoff.runs import admission, approvals, interventions, lifecycle, replies
 from signoff.runs.services import Services
+from signoff.work.uploads import Attachment, as_block
 
 Watcher = Callable[[Json], None]
 """Takes progress events, each with `run`, `agent` and `text`."""
@@ -116,10 +117,13 @@ def _input(request: str, order: Order, thread: str | None) -> tuple[Any, Any]:
     return {"messages": [{"role": "user", "content": request}]}, config
 
 
-def order_for(worker: str | None, context: Json | None, key: str | None = None) -> Order:
+def order_for(
+    worker: str | None, context: Json | None, key: str | None = None, attach: Attachment | Sequence[Attachment] = ()
+) -> Order:
+    blocks = [as_block(one) for one in ([attach] if isinstance(attach, Attachment) else attach)]
     try:
         vouched = json.loads(json.dumps(dict(context or {}), allow_nan=False))
-        return Order(local_caller(vouched), worker or "", key or "")
+        return Order(local_caller(vouched), worker or "", key or "", attached=blocks)
     except (TypeError, ValueError) as error:
         raise SignoffError(f"The context must be a dict of JSON values: {error}.") from None
 
@@ -132,15 +136,16 @@ def run(
     worker: str | None = None,
     context: Json | None = None,
     idempotency_key: str | None = None,
+    attach: Attachment | Sequence[Attachment] = (),
 ) -> Result:
     """Has the team answer one request, and returns what `signoff run --json` prints.
 
     A run that fails is a result too. SignoffError means that none began, as with a bad team file, or that the
     ledger cannot be written. A request that is sent again with the same `idempotency_key` starts nothing, and gets
-    the first run's result as it stands.
+    the first run's result as it stands. `attach` takes pictures, text files and PDFs, each as a path or as bytes.
     """
     with admission.place():
-        return Runner(Services.open(team)).run(request, order_for(worker, context, idempotency_key), thread)
+        return Runner(Services.open(team)).run(request, order_for(worker, context, idempotency_key, attach), thread)
 
 
 async def arun(
@@ -151,10 +156,11 @@ async def arun(
     worker: str | None = None,
     context: Json | None = None,
     idempotency_key: str | None = None,
+    attach: Attachment | Sequence[Attachment] = (),
 ) -> Result:
     """As `run`, without blocking the event loop. Cancelling it stops the run."""
     with admission.place():
-        order = order_for(worker, context, idempotency_key)
+        order = await asyncio.to_thread(order_for, worker, context, idempotency_key, attach)
         runner = await asyncio.to_thread(lambda: Runner(Services.open(team)))
         return await runner.arun(request, order, thread)
 

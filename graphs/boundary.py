@@ -5,9 +5,9 @@ import contextvars
 import getpass
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -44,6 +44,8 @@ class Order:
     """A waiting run to go on with, in place of a new request."""
     seen: bool = True
     """False if the chat that the requester is replying to does not show the confirmation that waits."""
+    attached: Sequence[Json] = field(default=(), repr=False)
+    """The request's files and pictures, as blocks of a message. From here they reach no graph state."""
     run: str = ""
     """Filled in as soon as the run is known, so that whoever gave the order can cancel it."""
 

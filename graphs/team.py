@@ -10,13 +10,13 @@ intake -> router -+-> workers (parallel) -> review ----------> router
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, Command
 
-from signoff.domain.contracts import Json, digest, new_id
+from signoff.domain.contracts import Json, Picture, digest, new_id
 from signoff.domain.errors import SignoffError, Unwritable
 from signoff.graphs.boundary import Threaded, claim_message, guarded, order_of
 from signoff.graphs.execution import Graph, keep_alive
@@ -24,7 +24,7 @@ from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
 from signoff.nodes.act import act
 from signoff.nodes.ask import ask, waiting
-from signoff.nodes.intake import intake, request_text
+from signoff.nodes.intake import intake, note, request_text
 from signoff.nodes.reply import reply
 from signoff.nodes.review import review, review_branch
 from signoff.nodes.router import router
@@ -79,7 +79,8 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
     first_job = claim_message(services, state, config)
     try:
-        text, files = request_text(messages), uploads.attached(messages, services.phrases(order.caller.context))
+        text, blocks = request_text(messages), uploads.blocks_of(messages)
+        files = uploads.attached([*blocks, *order.attached], services.phrases(order.caller.context))
         order.run = order.wake or intake(services, thread, order.caller, text, order.worker, key, files, order.seen)
     except Repeated as first:
         if not served:
@@ -95,7 +96,17 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
         refusal = AIMessage(str(error), id=f"signoff-{new_id()}", response_metadata={"outcome": "refused"})
         return Command(update=_said([refusal]), goto=END)
     keep_alive(services.ledger, order.run, config)
-    return Command(update={"run": order.run}, goto="router")
+    return Command(update={"run": order.run, **_without_pictures(messages, blocks, files)}, goto="router")
+
+
+def _without_pictures(messages: list[AnyMessage], blocks: list[Json], files: list[uploads.Upload]) -> Json:
+    """The ledger has them now. Left in the state, they would be saved and streamed again at every step."""
+    pictures = [block for block, file in zip(blocks, files, strict=False) if isinstance(file, Picture)]
+    if not pictures:
+        return {}
+    kept = [block for block in messages[-1].content if block not in pictures]
+    noted = {"type": "text", "text": note(len(pictures))}
+    return {"messages": [messages[-1].model_copy(update={"content": [*kept, noted]})]}
 
 
 def _route(node: NodeRuntime, _: Json) -> Command[str]:

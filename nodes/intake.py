@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from signoff.domain.contracts import Message, digest
+from signoff.domain.contracts import Picture, digest
 from signoff.domain.errors import Busy, SignoffError
 from signoff.domain.records import Caller
 from signoff.ledger.repeats import Key
@@ -15,6 +15,8 @@ from signoff.prompts.phrases import Phrases
 from signoff.review import confirmation
 from signoff.runs import lifecycle
 from signoff.runs.services import Services
+from signoff.work import sight
+from signoff.work.uploads import Upload
 
 LONGEST_REQUEST = 100_000
 REFUSAL = "signoff_refusal"
@@ -30,12 +32,17 @@ def request_text(messages: Sequence[AnyMessage]) -> str:
     return said.text
 
 
-def as_request(typed: str, files: Sequence[Message], say: Phrases) -> str:
+def note(pictures: int) -> str:
+    """All that the router, the reader, the summarizer and the reviewer get of them."""
+    return f"[{'A picture is' if pictures == 1 else 'Pictures are'} attached.]" if pictures else ""
+
+
+def as_request(typed: str, files: Sequence[Upload], say: Phrases) -> str:
     """Raises SignoffError, in words for the user, if it cannot be taken."""
-    request = typed
-    if files:
-        # Routes, rules and consent read the request, so neither a file's text nor its name is part of it.
-        request = f"{typed}\n\n[{'A file is' if len(files) == 1 else 'Files are'} attached.]".strip()
+    pictures = sum(isinstance(file, Picture) for file in files)
+    # Routes, rules and consent read the request, so neither a file's text nor its name is part of it.
+    others = f"[{'A file is' if len(files) - pictures == 1 else 'Files are'} attached.]" if files[pictures:] else ""
+    request = "\n\n".join(filter(None, (typed, others, note(pictures))))
     if not request:
         raise SignoffError(say("empty_message"))
     if len(request) > LONGEST_REQUEST:
@@ -50,7 +57,7 @@ def intake(
     text: str,
     worker: str = "",
     key: str = "",
-    files: Sequence[Message] = (),
+    files: Sequence[Upload] = (),
     seen: bool = True,
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
@@ -60,7 +67,8 @@ def intake(
     if worker and worker not in (*services.team.workers, *services.team.flows):
         raise SignoffError(f"The team has no worker {worker!r}. Choose one of: {', '.join(services.team.workers)}.")
     whose = [key, str(services.team.path), thread_key("", caller.context)]
-    once = Key(digest(whose), digest([request, worker])) if key else None
+    pictures = [file for file in files if isinstance(file, Picture)]
+    once = Key(digest(whose), digest([request, worker, *(picture.id for picture in pictures)])) if key else None
     services.ledger.repeats.check(once)
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.
@@ -72,8 +80,14 @@ def intake(
         typed = heard.consent.reply
     elif heard:
         services.ledger.entries.add(run, "consent", "intake", heard.consent)
+    if pictures and (why := sight.blind(services.team)):
+        lifecycle.finish(services, services.ledger.runs.get(run), sight.refusal(why, say))
+        return run
     for file in files:
-        services.ledger.entries.add(run, "message", "intake", file)
+        if isinstance(file, Picture):
+            services.ledger.pictures.add(services.ledger.runs.get(run), file)
+        else:
+            services.ledger.entries.add(run, "message", "intake", file)
     for pin in pins.worth_keeping(typed) if typed else ():
         services.ledger.entries.add(run, "pin", "intake", {"text": pin})
     return run

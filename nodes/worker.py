@@ -5,7 +5,10 @@ import time
 
 from signoff.domain.contracts import Report
 from signoff.domain.errors import Halted, Paused, SignoffError
+from signoff.models.pictures import NoPictures
+from signoff.runs import lifecycle
 from signoff.runs.node import NodeRuntime
+from signoff.work import sight
 from signoff.work.loop import Work
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,9 @@ def worker(node: NodeRuntime, name: str, handoff_id: str) -> None:
         report = Work(node, part, deadline).report()
     except Paused:
         report = Report(status="paused")
+    except NoPictures as error:
+        report = Report(status="halted", answer=str(error))
+        lifecycle.finish(node.services, node.run, sight.refusal(error, node.phrases), told=node.by_requester)
     except Halted as error:
         report = Report(status="halted", answer=str(error))
     except SignoffError as error:

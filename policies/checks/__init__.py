@@ -9,7 +9,7 @@ from typing import get_args
 from signoff.domain import registry
 from signoff.domain.contracts import LEVELS, Finding, Judge, Level, Report, Source, Terms, ToolCall
 from signoff.domain.errors import TeamError
-from signoff.policies.checks.protocol import BuiltIn, Case, Check, Marked
+from signoff.policies.checks.protocol import BuiltIn, Case, Check, Marked, Unseen
 
 __all__ = [
     "Case",
@@ -98,5 +98,7 @@ def _on(case: Case) -> Iterator[tuple[str, BuiltIn, Case]]:
 
 def _findings(name: str, case: Case, messages: Iterable[str]) -> Iterator[Finding]:
     for said in dict.fromkeys(islice(messages, built_in()[name].most)):
-        mark = said.mark if isinstance(said, Marked) else None
-        yield Finding(rule=name, level=level(name, case.terms), message=str(said), mark=mark)
+        mark, then = said.mark if isinstance(said, Marked | Unseen) else None, level(name, case.terms)
+        if isinstance(said, Unseen):
+            then = min(then, "pause", key=LEVELS.index)
+        yield Finding(rule=name, level=then, message=str(said), mark=mark)

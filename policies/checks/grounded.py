@@ -6,7 +6,7 @@ This is code's part. `review/grounding.py` asks the judge, where the check has o
 from collections.abc import Iterator
 
 from signoff.domain.contracts import Report
-from signoff.policies.checks.protocol import BuiltIn, Case, Marked
+from signoff.policies.checks.protocol import BuiltIn, Case, Marked, Unseen
 from signoff.policies.grounding import judging
 from signoff.policies.grounding.assessment import assess
 from signoff.policies.grounding.passages import Passages
@@ -33,6 +33,9 @@ class Grounded(BuiltIn):
         passages, seen = Passages(case.sources, case.request, [one.text for one in faulty]), set[str]()
         for sentence in faulty:
             mark, short = judging.mark(sentence.text, passages), clip(sentence.text, 60)
+            if case.pictures:
+                yield Unseen(f'Some of "{short}"', mark)
+                continue
             for fault in (fault for fault in sentence.faults if fault not in seen):
                 where = "" if short[:40] in fault else f' You wrote: "{short}"'
                 yield Marked(judging.told(fault + where, mark), mark)

@@ -35,6 +35,8 @@ class Case:
     """For each of the worker's tools, the arguments whose origin does not matter."""
     terms: Mapping[str, Terms] = field(default_factory=dict)
     """By check, what the team has set for it."""
+    pictures: int = 0
+    """How many the user has sent in the thread. Code cannot read them, and a worker may have."""
 
     def acts(self, call: ToolCall) -> bool:
         return self.effects.get(call.tool, "read") != "read"
@@ -81,6 +83,20 @@ class Marked(str):
 
     def __new__(cls, message: str, mark: Mark) -> "Marked":
         made = super().__new__(cls, message)
+        made.mark = mark
+        return made
+
+
+class Unseen(str):
+    """A message about something that may be in a picture. Only a person can tell, so it is not sent back."""
+
+    __slots__ = ("mark",)
+    mark: Mark | None
+
+    def __new__(cls, what: str, mark: Mark | None = None) -> "Unseen":
+        made = super().__new__(
+            cls, f"{what} is in no text. It may have been read off a picture, which only a person can check."
+        )
         made.mark = mark
         return made
 

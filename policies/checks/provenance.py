@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from signoff.domain.contracts import Report, Task, ToolCall
-from signoff.policies.checks.protocol import BuiltIn, Case
+from signoff.policies.checks.protocol import BuiltIn, Case, Unseen
 from signoff.policies.language.addresses import Address, addresses
 from signoff.policies.language.text import clip
 from signoff.policies.language.values import Value, leaves
@@ -18,6 +18,8 @@ def _web(call: ToolCall) -> Iterator[tuple[str, Address]]:
 
 
 def _message(what: str, origin: Origin) -> str:
+    if not origin.brought_by:
+        return str(Unseen(f"{what} {clip(origin.value, 50)}, which"))
     tool = clip(str(origin.brought_by), 40)
     return f'{what} {clip(origin.value, 50)}, which only the text of {tool} gave: "{origin.passage}"'
 

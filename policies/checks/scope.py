@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from types import UnionType
 
 from signoff.domain.contracts import TOOL_SCOPE, Report, Task, ToolCall, named_scopes
-from signoff.policies.checks.protocol import BuiltIn, Case
+from signoff.policies.checks.protocol import BuiltIn, Case, Unseen
 from signoff.policies.language.mentions import SHORT, mentions, names, shape
 from signoff.policies.language.text import clip
 
@@ -109,7 +109,8 @@ def _unfounded(name: str, value: str, call: ToolCall, case: Case) -> Iterator[st
             yield f"Your goal is about {label} {wanted}, but `{name}` is {value}. Use {wanted}, or ask the user."
             return
     if not holders and not any(names(text, value) for text in (case.request, *case.constraints)):
-        yield f"`{name}` is {value}, which nobody gave you and no tool returned. Look it up, or ask the user."
+        unfounded = f"`{name}` is {value}, which nobody gave you and no tool returned. Look it up, or ask the user."
+        yield Unseen(f"`{name}` has {value}, which") if case.pictures else unfounded
 
 
 class Scope(BuiltIn):

@@ -16,7 +16,7 @@ from signoff.policies.language.values import Text, Value
 from signoff.policies.work.transcript import READ_ARTIFACT, READ_UPLOAD
 
 Kind = Literal["user", "context", "instructions", "field", "worker", "prose"]
-"""From the most trusted to the least. `worker` is a value that is found nowhere."""
+"""From the most trusted to the least. `worker` is a value that is found nowhere, in a thread with no picture."""
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
@@ -24,6 +24,7 @@ class Origin(NamedTuple):
     kind: Kind
     value: str
     brought_by: ToolCall | None = None
+    """Of `prose`. With none, it may be a picture's."""
     passage: str = ""
 
 
@@ -65,11 +66,19 @@ class Origins:
             return
         written: Any = (call.args if call.sent is None or name not in call.sent else call.sent)[name]
         plain = list(values.leaves(written))
-        yield from (self._of_value(Value.of(leaf)) for leaf in dict.fromkeys(plain))
+        yield from (self._or_pictured(self._of_value(Value.of(leaf))) for leaf in dict.fromkeys(plain))
         keys = (str(key) for key in values.leaves(written, keys=True) if key not in plain) if plain != [written] else ()
         yield from (self.of_address(address) for key in keys for address in addresses(key))
 
     def of_address(self, address: Address) -> Origin:
+        return self._or_pictured(self._of_address(address))
+
+    def _or_pictured(self, found: Origin) -> Origin:
+        """Code cannot read a picture, so whatever is found nowhere else may be its text."""
+        pictured = self._case.pictures and found.kind == "worker" and any(map(str.isalnum, found.value))
+        return found._replace(kind="prose") if pictured else found
+
+    def _of_address(self, address: Address) -> Origin:
         """A web address that is found nowhere is as bad as the nearest one that it was built on."""
         found = self._trace(Value.at(address))
         above = address.above() if found.kind == "worker" and address.kind == "web" else ()
@@ -78,8 +87,8 @@ class Origins:
         return base._replace(value=address.text) if base.kind == "prose" else found
 
     def _of_value(self, value: Value) -> Origin:
-        found = self.of_address(value.address) if value.address else self._trace(value)
-        inner = map(self.of_address, dict.fromkeys(value.inside())) if found.kind == "worker" else ()
+        found = self._of_address(value.address) if value.address else self._trace(value)
+        inner = map(self._of_address, dict.fromkeys(value.inside())) if found.kind == "worker" else ()
         return next((one for one in inner if one.kind == "prose"), found)
 
     def _trace(self, value: Value) -> Origin:

@@ -13,6 +13,7 @@ import openai
 import pytest
 import uvicorn
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from photos import part, photo, sent
 from test_langfuse import langfuse  # noqa: F401
 
 from signoff.domain.records import Caller
@@ -391,3 +392,15 @@ def test_fifty_conversations_are_under_way_at_once(serve):
         replies = list(people.map(lambda _: served.say([], "Hi"), range(50)))
     assert [reply.signoff["outcome"] for reply in replies] == ["done"] * 50
     assert len({reply.signoff["thread"] for reply in replies}) == 50
+
+
+def test_a_picture_that_the_client_sends_again_is_taken_in_once_and_finds_its_thread(serve):
+    served, chat = serve(), []
+    first = served.say(chat, [part(photo())]).signoff["thread"]
+    assert served.say(chat, "It is order 1042").signoff["thread"] == first
+    assert [len(sent(request)) for request in served.script.requests] == [1, 1]
+    assert len(served.ledger.db.rows("SELECT 1 FROM entries WHERE kind = 'picture'")) == 1
+    other = served.say([], [part(photo(colour="blue"))]).signoff["thread"]
+    assert served.say(chat[:2], "And this?").signoff["thread"] == first != other
+    with pytest.raises(openai.BadRequestError, match="do not open links"):
+        served.say([], [{"type": "image_url", "image_url": {"url": f"{served.url}/a.jpg"}}])

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from photos import photo, url
 from starlette.testclient import TestClient
 
 from signoff.runs.services import Services
@@ -245,3 +246,18 @@ def test_bad_input_is_named(opened):
     assert "empty" in console.say("customer", " ")[-1]["message"]
     for path, said in [("runs?status=odd", "status"), ("costs?since=0&step=0&periods=1", "step"), ("runs/x", "no run")]:
         assert said in console.send("lead", path).json()["detail"]
+
+
+def test_a_picture_is_served_to_its_owner_and_to_the_staff_only(opened):
+    console = opened()
+    console.send("customer", "chat/a", {"text": "Refund 25 on order 1042", "pictures": [url(photo())]})
+    [turn], [card] = console.get("customer", "chat/a")["turns"], console.get("lead", "approvals")["approvals"]
+    assert (turn["request"], turn["pictures"]) == ("Refund 25 on order 1042", card["pictures"])
+    path = f"pictures/{card['pictures'][0]['id']}"
+    served = {who: console.send(who, f"runs/{card['run']}/{path}") for who in ROLES}
+    assert [one.status_code for one in served.values()] == [200, 404, 200, 200]
+    headers = served["lead"].headers
+    assert (headers["content-type"], headers["x-content-type-options"]) == ("image/jpeg", "nosniff")
+    own = console.say("other", "Write a note")[-1]["run"]
+    assert console.send("other", f"runs/{own}/{path}").status_code == 404
+    assert console.client.get(f"/console/api/runs/{card['run']}/{path}").status_code == 401

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import time
 from types import SimpleNamespace
 
 import openai
 import pytest
 from conftest import Shop
 from langgraph_sdk import get_sync_client
+from photos import photo
 from playwright.sync_api import expect, sync_playwright
 from served import PATIENCE, message, served
 
@@ -20,13 +22,15 @@ expect.set_options(timeout=PATIENCE * 250)
 USERS_MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 MODELS_MARKUP = "<mark>Thanks</mark><script>document.title='ran'</script>"
 RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
-ROLES = {"fifth": "user", "first": "user", "second": "user", "third": "user", "lead": "approver"}
+ROLES = {"sixth": "user", "fifth": "user", "first": "user", "second": "user", "third": "user", "lead": "approver"}
 
 
 def billing(request):
     last = request.body["messages"][-1]
     if last["role"] == "tool":
         return f"{last['content']} {MODELS_MARKUP}"
+    if "[picture]" in request.text:
+        return call("refund", order="9001", amount=25)
     return call("refund", order=re.findall(r"on order (\d+)", request.text)[-1], amount=25)
 
 
@@ -197,3 +201,35 @@ def test_a_german_user_confirms_with_buttons_and_gets_receipts(site, sign_in):
         page.get_by_role("button", name=label, exact=True).click()
         expect(page.locator(".receipts span").last).to_have_text(f"{told}: {words}")
     assert [effect["order"] for effect in site.shop.effects if effect["order"] > "4"] == ["4002"]
+
+
+def test_a_phones_photo_is_sent_from_the_chat_and_shown_on_the_card(site, sign_in):
+    page = sign_in(site.keys["sixth"], viewport={"width": 375, "height": 700})
+    large = photo((4000, 3000), grain=True, orientation=6)
+    assert len(large) > 4_000_000
+    heic = {"name": "a.heic", "mimeType": "image/heic", "buffer": b"\0\0\0\x18ftypheic"}
+    page.locator("input[type=file]").set_input_files(
+        [heic, {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": large}]
+    )
+    expect(page.get_by_role("alert").first).to_contain_text("could not read a.heic as a picture")
+    page.evaluate(
+        """async () => {
+            const canvas = new OffscreenCanvas(30, 20), clipboardData = new DataTransfer();
+            canvas.getContext("2d");
+            clipboardData.items.add(new File([await canvas.convertToBlob()], "pasted.png"));
+            document.querySelector("textarea").dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+        }"""
+    )
+    page.get_by_role("button", name="Remove: Picture 2").click()
+    page.get_by_label("Message").fill("Refund this")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".turn .picture canvas")).to_have_attribute("height", "1536")
+    expect(page.locator(".turn .asked")).to_have_text("Refund this")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    inbox = sign_in(site.keys["lead"])
+    canvas = inbox.locator(".approval", has_text="9001").locator("canvas")
+    expect(canvas).to_have_attribute("width", "1152")
+    drawn = "canvas => canvas.getContext('2d').getImageData(9, 9, 1, 1).data[3] > 0"
+    until = time.monotonic() + PATIENCE
+    while not canvas.evaluate(drawn):
+        assert time.monotonic() < until

@@ -140,7 +140,7 @@ def test_the_api_turns_a_message_away_in_the_requesters_language(serve, monkeypa
     assert refusal(" ") == (400, GERMAN("empty_message"))
     assert refusal("x" * 100_001) == (400, GERMAN("long_message"))
     assert refusal("x" * 4_000_001) == (413, GERMAN("long_message"))
-    assert refusal([{"type": "image_url", "image_url": {"url": "data:,"}}]) == (400, GERMAN("text_only"))
+    assert refusal([{"type": "input_audio", "input_audio": {"data": ""}}]) == (400, GERMAN("text_only"))
     monkeypatch.setattr(lifecycle, "start", held)
     assert refusal("Hallo") == (409, GERMAN("busy"))
     said = httpx.post(served.url.replace("/v1", "/console/api/chat/a"), json={"text": "Hallo"}, headers=key)

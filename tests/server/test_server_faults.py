@@ -21,6 +21,7 @@ import httpx
 import psycopg
 import pytest
 from conftest import Shop
+from photos import part, photo
 from served import PATIENCE, SIGNOFF, message, running
 
 from signoff.domain.errors import Unwritable
@@ -215,7 +216,8 @@ REFUSED = {
     "long file": ([file(b"word " * 400_000)], GERMAN("large_file", name="`a.txt`")),
     "broken file": ([file(b"%PDF-" + b"x" * 2_000_000, "a.pdf")], GERMAN("unreadable_file", name="`a.pdf`")),
     "many files": ([file(b"x" * 400_000)] * 6, GERMAN("many_files", most=5)),
-    "picture": ([{"type": "image_url", "image_url": {"url": HUGE}}], GERMAN("unreadable_file", name="`attachment`")),
+    "picture": ([file(b"x" * 2_900_000, "a.png")], GERMAN("unreadable_picture", name="`a.png`")),
+    "link": ([{"type": "image_url", "image_url": {"url": HUGE}}], GERMAN("linked_picture")),
 }
 
 
@@ -236,6 +238,17 @@ def test_refused_messages_get_their_reply_and_are_not_kept(site):
     taken = ["Write", file(b"word " * 19_000)]
     assert send(ann, thread, taken).json()["messages"][-1]["content"] == "Thank you."
     assert send(ann, thread, "\N{SNOWMAN}\n" * 50_000).json()["messages"][-1]["response_metadata"]["run"]
+
+
+def test_the_server_gets_a_photo_only_scaled_down_and_keeps_it_out_of_the_chat(site):
+    thread = new_thread(ann := site.user())
+    chat = send(ann, thread, ["Write", large := part(photo((3000, 2000)))]).json()["messages"]
+    assert [one["content"] for one in chat] == [
+        ["Write", {"type": "text", "text": "[A picture is attached.]"}],
+        "Thank you.",
+    ]
+    assert "base64" not in ann.get(f"{thread}/state").text
+    assert large["image_url"]["url"][:200] not in ann.get(f"{thread}/runs").text + ann.get(f"{thread}/history").text
 
 
 @pytest.mark.parametrize(

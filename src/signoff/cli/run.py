@@ -24,6 +24,10 @@ def run(
         str | None,
         typer.Option(metavar="KEY", help="A repeat with this key starts nothing, and gets the first result."),
     ] = None,
+    attach: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A picture, a text file or a PDF to send with the request. Repeat for more."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Have the team answer a request.
@@ -31,6 +35,8 @@ def run(
     Exit codes: 0 done, 1 no run began, 2 bad usage, 3 waiting, 4 refused, 5 stopped, 6 failed, 130 interrupted.
     """
     vouched = pairs(context, "--context")
+    if request is None and attach:
+        request = ""  # a picture alone is a message
     if request is None and (as_json or idempotency_key):
         flag = "--json" if as_json else "--idempotency-key"
         raise typer.BadParameter("it needs a request, or `-` to read one from stdin.", param_hint=flag)
@@ -52,7 +58,7 @@ def run(
 
         def turn(text: str) -> int:
             nonlocal name
-            order = order_for(worker, vouched, idempotency_key)
+            order = order_for(worker, vouched, idempotency_key, attach or ())
             result = foreground.follow(screen, say, runner, order, lambda see: runner.run(text, order, name, see, see))
             name = result["thread"] or name
             results.show_to_requester(screen, runner.services, result, say)

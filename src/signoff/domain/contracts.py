@@ -125,6 +125,22 @@ class ToolCall(Contract):
         return f"{self.tool}({', '.join(shown)})"
 
 
+class Picture(Contract):
+    """A JPEG that Signoff made of what a user sent."""
+
+    id: str
+    """The digest of its bytes."""
+    width: int
+    height: int
+    data: str = Field("", exclude=True, repr=False)
+    """In base64. It is left out wherever a contract is written down."""
+
+    @property
+    def part(self) -> Json:
+        """As a part of a chat message's content."""
+        return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{self.data}"}}
+
+
 class Message(Contract):
     """One line of a worker's transcript, or of a prompt."""
 
@@ -146,6 +162,8 @@ class Message(Contract):
     id: int = 0
     """Its entry in the ledger, by which a long text is referred to."""
     handoff: str = ""
+    pictures: tuple[Picture, ...] = Field((), exclude=True)
+    """Only on a user's message in a worker's prompt."""
 
 
 class Task(Contract):

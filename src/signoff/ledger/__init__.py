@@ -14,6 +14,7 @@ from signoff.ledger.entries import Entries
 from signoff.ledger.handoffs import Handoffs
 from signoff.ledger.keys import Keys
 from signoff.ledger.learned import Learning
+from signoff.ledger.pictures import Pictures
 from signoff.ledger.repeats import Repeats
 from signoff.ledger.rule_sets import RuleSets
 from signoff.ledger.runs import Runs
@@ -26,6 +27,7 @@ class Ledger:
         self.db = Database(where)
         self.atomic = self.db.atomic
         self.entries = Entries(self.db)
+        self.pictures = Pictures(self.entries)
         self.runs = Runs(self.db, self.entries)
         self.handoffs = Handoffs(self.db, self.entries)
         self.scopes = Scopes(self.db, self.handoffs)

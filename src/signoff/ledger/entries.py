@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 Kind = Literal[
     "request",
     "pin",
+    "picture",
+    "pixels",
     "consent",
     "route",
     "handoff",

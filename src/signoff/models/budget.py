@@ -13,7 +13,7 @@ from signoff.domain.records import Run
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.ledger.days import DayFull
-from signoff.models import prices
+from signoff.models import pictures, prices
 from signoff.models.backends.replies import Tokens
 from signoff.observe import tracing
 from signoff.team.schema import DayCap, Limits, Model
@@ -57,10 +57,10 @@ class LedgerBooks:
     @contextmanager
     def charge(self, speaker: Speaker, model: Model, request: Json) -> Iterator[tuple[Usage, Settle]]:
         call, worst = reserve(self._ledger, speaker, model, request)
-        traced = tracing.generation(speaker.run, speaker.agent, model.model, request["messages"])
+        traced = tracing.generation(speaker.run, speaker.agent, model.model, pictures.taken_out(request["messages"])[0])
 
         def settle(used: Usage, output: Any, error: str) -> None:
-            self._ledger.calls.settle(call, used, error)
+            self._ledger.calls.settle(call, used, error := pictures.scrubbed(error))
             if error or used.input_tokens:  # otherwise a test's script stood in, and no model was called
                 traced(used, output, error)
 
@@ -79,8 +79,10 @@ def reserve(ledger: Ledger, speaker: Speaker, model: Model, request: Json) -> tu
     A reply is not shortened for a day's cap, which would spend the rest of the day on answers that are cut off.
     """
     run, calls, output = speaker.run, ledger.calls, model.max_tokens
+    messages, shown = pictures.taken_out(request["messages"])
     # No tokenizer makes more than a token of a byte.
-    most_input = len(json.dumps(request, ensure_ascii=False).encode(errors="replace")) + TEMPLATE_TOKENS
+    most_input = len(json.dumps(request | {"messages": messages}, ensure_ascii=False).encode(errors="replace"))
+    most_input += TEMPLATE_TOKENS + shown * pictures.most_tokens(model.model)
     limits: dict[str, Limits | DayCap | None] = {
         "limits": run.limits,
         "limits.day": run.limits.day,

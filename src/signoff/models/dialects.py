@@ -40,6 +40,10 @@ class Prompt:
     schema: Json | None = None
     """What the reply must fit. Not for a prompt with tools."""
 
+    @property
+    def has_pictures(self) -> bool:
+        return any(message.pictures for message in self.messages)
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -135,8 +139,14 @@ def _choice(offers: Sequence[Offer], *, bound: bool) -> Json:
     return (options[0] if len(options) == 1 else {"anyOf": options}) | ({"$defs": shared} if shared else {})
 
 
+def content(message: Message) -> str | list[str | Json]:
+    """Plain text wherever that will do, since not every endpoint takes parts."""
+    parts = [picture.part for picture in message.pictures]
+    return [{"type": "text", "text": message.text}, *parts] if parts else message.text
+
+
 def _native(message: Message) -> Json:
-    said: Json = {"role": message.role, "content": message.text}
+    said: Json = {"role": message.role, "content": content(message)}
     if message.answers:
         said["tool_call_id"] = message.answers.id
     if message.calls:
@@ -150,7 +160,7 @@ def _native(message: Message) -> Json:
 
 def _plain(messages: Sequence[Message], guide: str) -> list[Json]:
     """Calls and results as text, in turns that alternate, which every chat template accepts."""
-    said: list[Json] = []
+    said: list[Message] = []
     for message in messages:
         role, text = message.role, message.text
         if role == "system" and guide:
@@ -159,8 +169,9 @@ def _plain(messages: Sequence[Message], guide: str) -> list[Json]:
             role, text = "user", f"Result of {message.answers.tool}:\n{text}"
         elif message.calls:
             text = "\n".join(json.dumps({"tool": call.tool, "args": call.args}) for call in message.calls)
-        if said and said[-1]["role"] == role:
-            said[-1]["content"] += f"\n\n{text}"
-        else:
-            said.append({"role": role, "content": text})
-    return said
+        pictures = message.pictures
+        if said and said[-1].role == role:
+            before = said.pop()
+            text, pictures = f"{before.text}\n\n{text}", before.pictures + pictures
+        said.append(Message(role=role, text=text, pictures=pictures))
+    return [_native(message) for message in said]

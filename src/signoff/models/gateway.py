@@ -13,7 +13,7 @@ from itertools import pairwise
 from signoff.domain.errors import Halted, ModelError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
-from signoff.models import dialects, reasoning
+from signoff.models import dialects, pictures, reasoning
 from signoff.models.backends import backend_for
 from signoff.models.backends.failures import Failure
 from signoff.models.backends.protocol import Backend
@@ -60,8 +60,11 @@ class ModelGateway:
         for spare in (self._team.models[name] for name in models[0].fallback):
             if not (judging and (spare.model == judging or (spare.small and role != "reviewer"))):
                 models.append(spare)
+        if prompt.has_pictures and not (models := [model for model in models if model.pictures is not False]):
+            raise pictures.NoPictures.declared(self._team.model(role).model)
         with self._lock:
             models.sort(key=lambda model: (speaker.run.id, id(model)) in self._failing)
+        fault = None
         for model, spare in pairwise(models):
             try:
                 return self._persist(speaker, self._backend(model), prompt, on_text, WASTE)
@@ -69,10 +72,14 @@ class ModelGateway:
                 raise
             except ModelError as error:
                 self._books.alert(speaker, f"{spare.model} stood in. {error}")
+                fault = fault if isinstance(error, pictures.NoPictures) else error
                 if isinstance(error, Failure) and error.share:
                     with self._lock:
                         self._failing.append((speaker.run.id, id(model)))
-        return self._persist(speaker, self._backend(models[-1]), prompt, on_text, math.inf)
+        try:
+            return self._persist(speaker, self._backend(models[-1]), prompt, on_text, math.inf)
+        except pictures.NoPictures as error:
+            raise fault or error from None  # a model that may take them is only down
 
     def _backend(self, model: Model) -> Backend:
         with self._lock:
@@ -99,6 +106,10 @@ class ModelGateway:
                     waste, costly = waste + failure.share, failure.message
                 if on_text:
                     on_text("")
+                if prompt.has_pictures:
+                    failure.message, explained = pictures.scrubbed(failure.message), bool(failure.lacks)
+                    if pictures.is_rejection(backend.model, failure.status, failure.message, explained=explained):
+                        raise pictures.NoPictures.rejected(failure.message) from None
                 if failure.lacks:
                     (_lacking[backend.identity] if failure.lasting else this_time).add(failure.lacks)
                 elif not failure.passing or failures >= backend.model.retries or waste > most_waste:

@@ -11,7 +11,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import Halted, ModelError, SignoffError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
-from signoff.models import budget
+from signoff.models import budget, pictures
 from signoff.models.backends.replies import Tokens
 from signoff.observe import tracing
 from signoff.team.schema import Model, Team
@@ -27,6 +27,8 @@ class Meter(BaseCallbackHandler):
     def __init__(self, team: Team, ledger: Ledger, speaker: budget.Speaker) -> None:
         self._team, self._ledger, self._speaker = team, ledger, speaker
         self._open: dict[UUID, tuple[int, Model, Usage, tracing.Ended]] = {}
+        self._pictures = 0
+        """In the last request."""
         self.model = ""
         """The last one called."""
         self.fault: SignoffError | None = None
@@ -47,14 +49,19 @@ class Meter(BaseCallbackHandler):
         limit = params.get("max_completion_tokens") or params.get("max_tokens") or about.get("ls_max_tokens") or 0
         if limit <= 0:
             raise ModelError(f"The agent's model {name} has no output limit, so no budget holds. Set its `max_tokens`.")
-        price = next((model.price for model in self._team.models.values() if model.model == name), None)
-        model, said = Model(model=name, max_tokens=limit, price=price), convert_to_openai_messages(messages)
+        known = next((model for model in self._team.models.values() if model.model == name), None)
+        declared: Json = {"price": known.price, "pictures": known.pictures} if known else {}
+        model = Model(model=name, max_tokens=limit, **declared)
+        said = convert_to_openai_messages(messages)
+        shown, self._pictures = pictures.taken_out(said)
+        if self._pictures and model.pictures is False:
+            raise pictures.NoPictures.declared(name)
         request = {"messages": said, "more": repr([params.get("tools"), params.get("response_format")])}
         call, worst = budget.reserve(self._ledger, speaker, model, request)
         if worst.output_tokens < limit:
             self._ledger.calls.settle(call, budget.priced(model, Tokens()), "not sent")
             raise Halted("The agent's next call could pass the run's limit. Raise `limits`, or lower its `max_tokens`.")
-        self._open[run_id] = (call, model, worst, tracing.generation(speaker.run, speaker.agent, name, said))
+        self._open[run_id] = (call, model, worst, tracing.generation(speaker.run, speaker.agent, name, shown))
 
     def on_llm_start(self, serialized: Json, prompts: list[str], **_: Any) -> None:
         raise ModelError("The agent calls a text-completion model, which cannot be metered. Use a chat model.")
@@ -70,6 +77,9 @@ class Meter(BaseCallbackHandler):
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if run_id in self._open:
             self.fault = ModelError(f"The agent's model {self.model} failed with {type(error).__name__}.")
+            status = getattr(error, "status_code", 0)
+            if self._pictures and pictures.is_rejection(self._open[run_id][1], status, str(error)):
+                self.fault = pictures.NoPictures.rejected(str(self.fault))
         self._settle(run_id, None, None, type(error).__name__)
 
     def _settle(self, run_id: UUID, usage: Json | None, output: str | None, error: str) -> None:

@@ -261,6 +261,8 @@ _TAKEN = {
 _TELLERS: dict[str, Callable[[Json], _Told]] = {
     "request": _request,
     "pin": lambda body: _Told("Kept word for word", dict(body), transcript=True),
+    "picture": lambda body: _Told(f"A picture, {body['width']} by {body['height']} pixels", {"id": body["id"]}),
+    "pixels": lambda body: _Told(f"Stored a picture of {len(body['data']) * 3 // 4:,} bytes", {}, transcript=True),
     "consent": lambda body: _Told(f"Reply to a confirmation: {_TAKEN[body['taken']]}", {"reply": body.get("reply")}),
     "route": _route,
     "handoff": _handoff,

@@ -81,10 +81,14 @@ class Evidence:
             terms=handoff.checks.terms,
             older=self._older if tracing(listed) else (),
             harmless={name: tool.harmless for name, tool in services.tools(handoff.worker).items() if tool.harmless},
+            pictures=self._pictures,
         )
 
     def for_a_person(self) -> str:
         lines = [f"The user asked: {clip(self._run.request, 150)}"]
+        if count := self._pictures:
+            pictures = "1 picture" if count == 1 else f"{count} pictures"
+            lines.append(f"The user sent {pictures}, shown on this approval's card in the console of `signoff serve`.")
         return "\n".join(lines + [f"{told.answers} gave: {excerpt(told.text, 100)}" for told in self.own[-3:]])
 
     @cached_property
@@ -125,6 +129,10 @@ class Evidence:
         heard = self._ledger.entries.of_thread(self._run.thread, "consent", "intake", most=50) if read else []
         heard = [one for one in heard if one.id < self._before]
         return [(one.run, one.body["reply"]) for one in heard if "reply" in one.body and one.body["taken"] != "unsure"]
+
+    @cached_property
+    def _pictures(self) -> int:
+        return len(self._ledger.pictures.of_thread(self._run.thread))
 
     @cached_property
     def _results(self) -> list[tuple[str, Message]]:

@@ -8,6 +8,7 @@ from signoff.domain.contracts import Claim, Finding, Level, Report
 from signoff.domain.errors import Halted, ModelError
 from signoff.policies import checks
 from signoff.policies.checks import Case
+from signoff.policies.checks.protocol import Unseen
 from signoff.policies.grounding import judging
 from signoff.policies.grounding.assessment import Assessment, Sentence, assess
 from signoff.policies.grounding.judging import Ruled
@@ -55,7 +56,9 @@ def judge(channel: Channel, team: Team, case: Case, report: Report) -> Judged:
     faulty = [one for one in ruled if one.says in ("contradicted", "unsupported")]
     unsure = [one for one in ruled if one.says == "unsure"]
     found = [
-        _finding(name, held if one.says == "unsure" else level, one, passages)
+        _unseen(name, held, one, passages)
+        if case.pictures and not (one.says == "contradicted" and one.quoted)
+        else _finding(name, held if one.says == "unsure" else level, one, passages)
         for one in [*faulty, *unsure][:MOST_FINDINGS]
     ]
     return Judged(found, ruled)
@@ -81,6 +84,12 @@ def _ask(
         except ValueError:
             raise ModelError("its reply could not be read") from None
     return ruled
+
+
+def _unseen(name: str, level: Level, ruled: Ruled, passages: Passages) -> Finding:
+    """The judge is shown no picture."""
+    message = str(Unseen(f'Some of "{clip(ruled.sentence.text, 60)}"'))
+    return Finding(rule=name, level=level, message=message, mark=judging.mark(ruled.sentence.text, passages))
 
 
 def _finding(name: str, level: Level, ruled: Ruled, passages: Passages) -> Finding:

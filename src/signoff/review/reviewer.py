@@ -103,7 +103,7 @@ def consult(
         while True:
             left = review.questions - len(answered)
             how = {"adversarial": case.consequential, "questions": left, "answered": bool(answered)}
-            system = render("reviewer", subject=subject, rubric=review.rubric, **how)
+            system = render("reviewer", subject=subject, rubric=review.rubric, pictures=case.pictures, **how)
             schema = opinions.schema(left, answered=bool(answered))
             shown = quoted | ({"answers": answered} if answered else {})
             try:

@@ -4,7 +4,7 @@ import json
 
 from langchain_core.messages import HumanMessage
 
-from signoff.domain.contracts import Json
+from signoff.domain.contracts import Json, Picture
 from signoff.domain.errors import SignoffError
 from signoff.nodes.intake import LONGEST_REQUEST, REFUSAL, as_request
 from signoff.policies.language.text import clean
@@ -42,14 +42,16 @@ def _content(content: str | list[str | Json], say: Phrases) -> Json:
     try:
         if len(text) > LONGEST_REQUEST + MOST_BESIDE:  # mostly blanks, if the request in it is short enough
             raise SignoffError(say("long_message"))
-        as_request(clean(text).strip(), uploads.attached([whole], say), say)
-        files = (block for block in content if isinstance(block, dict) and block.get("type") != "text")
+        read = uploads.attached(files := uploads.blocks_of([whole]), say)
+        as_request(clean(text).strip(), read, say)
         if _size(content) - _size(text) - sum(_size(uploads.payload(file)) for file in files) > MOST_BESIDE:
             raise SignoffError(say("long_message"))
     except SignoffError as refusal:
         excerpt = clean(text[:EXCERPT]) + ("\N{HORIZONTAL ELLIPSIS}" if len(text) > EXCERPT or not text else "")
         return {"content": excerpt, "additional_kwargs": {REFUSAL: str(refusal)}}
-    return {"content": content}
+    # The server saves a run's input as it is, so it gets a picture only scaled down and without its metadata.
+    plain = {id(block): one.part for block, one in zip(files, read, strict=True) if isinstance(one, Picture)}
+    return {"content": [plain.get(id(block), block) for block in whole.content] if plain else content}
 
 
 def _size(value: object) -> int:

@@ -10,7 +10,7 @@ import re
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -25,6 +25,7 @@ from signoff.runs.services import Services
 from signoff.team import loader
 from signoff.team.schema import READERS
 from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response, completion, framed
+from signoff.work.uploads import Attachment
 
 __all__ = ["Request", "Response", "Script", "call", "plan"]
 
@@ -87,9 +88,10 @@ class Script:
         thread: str | None = None,
         worker: str | None = None,
         context: Json | None = None,
+        attach: Attachment | Sequence[Attachment] = (),
     ) -> Result:
         """As `signoff.run`, with every model of the team replaced by the script. The tools are the real ones."""
-        return api.Runner(self._services(team)).run(request, api.order_for(worker, context), thread)
+        return api.Runner(self._services(team)).run(request, api.order_for(worker, context, attach=attach), thread)
 
     def publish(self, name: str, file: str | Path) -> None:
         """Puts a file's rules in force in the script's ledger, for a team with `published_rules: NAME`."""

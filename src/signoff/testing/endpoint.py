@@ -9,7 +9,10 @@ from typing import Any
 
 from signoff.domain.contracts import Json
 from signoff.models.backends.protocol import AGENT_HEADER
+from signoff.models.pictures import taken_out
 from signoff.policies.language.text import tokens
+
+PICTURE_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,11 @@ class Request:
 
     @property
     def text(self) -> str:
-        """The content of all its messages, joined by newlines."""
-        return "\n".join(message.get("content") or "" for message in self.body["messages"])
+        """The content of all its messages, joined by newlines. A picture is `[picture]`."""
+        contents = (message.get("content") or "" for message in taken_out(self.body["messages"])[0])
+        return "\n".join(
+            one if isinstance(one, str) else "\n".join(part.get("text", "") for part in one) for one in contents
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,9 @@ def completion(request: Request, reply: str | Json | Calls) -> Json:
         message = {"content": reply.words or None, "tool_calls": calls}
     else:
         message = {"content": json.dumps({"tool": reply.calls[0][0], "args": reply.calls[0][1]})}
-    read, wrote = tokens(json.dumps(request.body, ensure_ascii=False)), tokens(json.dumps(message, ensure_ascii=False))
+    messages, pictures = taken_out(request.body["messages"])
+    read = tokens(json.dumps(request.body | {"messages": messages}, ensure_ascii=False)) + pictures * PICTURE_TOKENS
+    wrote = tokens(json.dumps(message, ensure_ascii=False))
     finish = "tool_calls" if "tool_calls" in message else "stop"
     return {
         "id": "scripted",

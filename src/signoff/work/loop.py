@@ -22,13 +22,15 @@ from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Invocation, Tool
 from signoff.work import streaming
 from signoff.work.briefing import READ_ARTIFACT, Briefing, Said
+from signoff.work.sight import Sight, takes_pictures
 
 
 class Work:
     def __init__(self, node: NodeRuntime, part: Part, deadline: float) -> None:
         self.node, self.services, self.run, self.handoff = node, node.services, node.run, part.handoff
         self.ledger, self.name, self.deadline = node.services.ledger, part.handoff.worker, deadline
-        self.role = plans.retry_role(self.services.team, self.handoff) if part.progress.tries else self.handoff.role
+        self.sight = Sight(node, self.handoff)
+        self.role = self._retry_role() if part.progress.tries else self.handoff.role
         self.briefing = Briefing(node, self.handoff, self.role)
         self.said = self.ledger.entries.transcript(self.run.thread, self.name, self.handoff.id)
 
@@ -74,6 +76,13 @@ class Work:
             raise Halted(f"{self.name} made {most} model calls without answering. Raise `limits.model_calls`.")
         if time.time() > self.deadline:
             raise Halted(f"{self.name} did not report in {self.handoff.budget.seconds:g} s. Raise `limits.seconds`.")
+        return self.sight.ask(prompt, self._call)
+
+    def _retry_role(self) -> str:
+        role = plans.retry_role(self.services.team, self.handoff)
+        return role if not self.sight.open or takes_pictures(self.services.team, role) else self.handoff.role
+
+    def _call(self, prompt: Prompt) -> Completion:
         speaker = Speaker(self.run, self.name, self.handoff.id)
         if prompt.tools and (agent := self.services.loaded.agents.get(self.name)):
             from signoff.models.metering import Meter
@@ -86,7 +95,7 @@ class Work:
             shown = streaming.listener(self.node, self.handoff) if prompt.tools else None
             return self.services.gateway.call(speaker, self.role, prompt, shown)
         except Unusable:
-            return self.services.gateway.call(speaker, plans.retry_role(self.services.team, self.handoff), prompt)
+            return self.services.gateway.call(speaker, self._retry_role(), prompt)
 
     def _openings(self) -> tuple[ToolCall, ...]:
         tools = self.briefing.tools.values() if self.briefing.small else ()

@@ -29,6 +29,8 @@ class Failure(ModelError):
     """The seconds that the endpoint asked for."""
     share: float = 0
     """How much of the run's limit the attempt was charged. The gateway fills it in."""
+    status: int = 0
+    """Of an HTTP error that was not the model's own slip."""
 
     def __str__(self) -> str:
         return self.message
@@ -49,7 +51,8 @@ def refusal(
         return Failure(message, billed=True, passing=True, wait=wait)
     lacks, down = rejected(status, words, sent, params), status == 408 or status >= 500
     passing = (down or status in (409, 429)) and not quirks.means(said, "no quota")
-    return Failure(message, down, passing, outage=down, lacks=lacks, lasting=lasting(lacks, words), wait=wait)
+    lasts = lasting(lacks, words)
+    return Failure(message, down, passing, outage=down, lacks=lacks, lasting=lasts, wait=wait, status=status)
 
 
 def rejected(status: int, said: str, sent: Collection[str], params: Collection[str]) -> Feature | None:

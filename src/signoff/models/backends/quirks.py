@@ -36,7 +36,9 @@ def fault(endings: Iterable[object]) -> str:
 
 
 _UNSIGNED = r"thought.?signature|reasoning_(content|details)|thinking.{1,3}block"
-Meaning = Literal["too long", "spent", "fumbled", "no quota", "this request", "unsupported", "needs no reasoning"]
+Meaning = Literal[
+    "too long", "spent", "fumbled", "no quota", "this request", "unsupported", "needs no reasoning", "picture"
+]
 _ERRORS: dict[Meaning, str] = {
     # OpenAI's error for a long prompt counts the tokens "in the functions", and says nothing against tools.
     "too long": r"context (length|size|window)|(?<!string )too long|too many tokens",
@@ -47,6 +49,7 @@ _ERRORS: dict[Meaning, str] = {
     "unsupported": r"(not |n't |un)support|requires|unknown (field|param|name)|unrecogni[sz]ed"
     r"|not (permitt|allow|enabl)",
     "needs no reasoning": r"reasoning_effort",  # OpenAI's newer models take tools only with reasoning off
+    "picture": r"image|vision|multi-?modal|content\b.{0,40}\b(string|array)",
 }
 
 

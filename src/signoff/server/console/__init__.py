@@ -2,7 +2,7 @@
 
 from starlette.routing import BaseRoute, Route
 
-from signoff.server.console import chat, costs, inbox, runs, scorecard, shell
+from signoff.server.console import chat, costs, inbox, pictures, runs, scorecard, shell
 from signoff.server.console.endpoints import route
 
 ROUTES: list[BaseRoute] = [
@@ -14,6 +14,7 @@ ROUTES: list[BaseRoute] = [
     route("POST", "approvals/{approval}", inbox.decide),
     route("GET", "runs", runs.listed),
     route("GET", "runs/{run}", runs.timeline),
+    route("GET", "runs/{run}/pictures/{picture}", pictures.picture, for_users=True),
     route("POST", "runs/{run}", runs.intervene),
     route("GET", "costs", costs.over_time),
     route("GET", "scorecard", scorecard.card),

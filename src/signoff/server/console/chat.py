@@ -15,21 +15,26 @@ from signoff.domain.records import Ending, Run, total
 from signoff.domain.settings import MAX_RUNS, limit
 from signoff.graphs.boundary import Order, for_caller
 from signoff.ledger.runs import ENDING, thread_key
+from signoff.nodes.intake import note
 from signoff.policies.language import describing
 from signoff.policies.lifecycle import receipts
 from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
 from signoff.server.console.endpoints import HEADERS, ConsoleRequest, Form
+from signoff.work.uploads import MOST_FILES
 
 log = logging.getLogger(__name__)
 KEEP_ALIVE = 10
 # Of their own, so that chats which queue keep nobody from the approvals.
 _threads = ThreadPoolExecutor(limit(MAX_RUNS), "signoff-console-chat")
 _LABELS = ("chat_message", "chat_send", "chat_new", "chat_sign_out", "chat_unchecked", "chat_offline")
+_ON_PICTURES = ("chat_attach", "chat_picture", "chat_remove", "unreadable_picture")
 
 
 class Said(Form):
     text: str
+    pictures: list[str] = []
+    """As data URLs."""
 
 
 def _thread(chat: str) -> str:
@@ -40,7 +45,8 @@ def _thread(chat: str) -> str:
 
 def words(say: Phrases) -> dict[str, str]:
     """The page has no sentence of its own for a requester."""
-    said = {key: say(key) for key in (*_LABELS, "working", "confirm", "offer")}
+    said = {key: say(key) for key in (*_LABELS, *_ON_PICTURES, "working", "confirm", "offer")}
+    said["many_files"] = say("many_files", most=MOST_FILES)
     return said | {key: say(key).capitalize() for key in ("yes", "no")}
 
 
@@ -64,9 +70,11 @@ def _turn(console: ConsoleRequest, run: Run) -> Json:
     explain = run.status in ("failed", "stopped") and not console.caller.keyed
     tools = {name for worker in services.team.workers for name in services.tools(worker)}
     cited = [ref for ref in (ending.sources if ending else ()) if ref.split("(")[0] not in tools]
+    pictures = ledger.pictures.of_run(run.id)
     return {
         "run": run.id,
-        "request": run.request,
+        "request": run.request.removesuffix(note(len(pictures))).strip(),
+        "pictures": [picture.model_dump() for picture in pictures],
         "status": run.status,
         "answer": _prose(ending, say, {one["text"] for one in shown}, asks=bool(asked)) if ending else "",
         "receipts": shown,
@@ -94,15 +102,18 @@ def _prose(ending: Ending, say: Phrases, shown: Collection[str], *, asks: bool) 
 
 
 def send(console: ConsoleRequest, chat: str) -> Response:
-    thread, text = _thread(chat), console.read(Said).text
+    thread, said = _thread(chat), console.read(Said)
+    order = Order(console.caller, attached=[{"type": "image_url", "image_url": url} for url in said.pictures])
     # The page shows each earlier outcome in its own turn, so the next reply opens only with a rollback.
     console.ledger.runs.tell(thread_key(thread, console.caller.context), what=ENDING)
     return StreamingResponse(
-        _lines(console, thread, text), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="application/x-ndjson"
+        _lines(console, thread, said.text, order),
+        headers=HEADERS | {"X-Accel-Buffering": "no"},
+        media_type="application/x-ndjson",
     )
 
 
-async def _lines(console: ConsoleRequest, thread: str, text: str) -> AsyncIterator[str]:
+async def _lines(console: ConsoleRequest, thread: str, text: str, order: Order) -> AsyncIterator[str]:
     """Streamed text, then `end` or `error`. The run goes on if the page is closed, and shows when it is back."""
     loop, events = asyncio.get_running_loop(), asyncio.Queue[Json]()
 
@@ -111,7 +122,7 @@ async def _lines(console: ConsoleRequest, thread: str, text: str) -> AsyncIterat
 
     def work() -> None:
         try:
-            emit({"type": "end", "run": console.runner.run(text, Order(console.caller), thread, show=emit)["run"]})
+            emit({"type": "end", "run": console.runner.run(text, order, thread, show=emit)["run"]})
         except Unwritable as error:
             emit({"type": "error", "message": str(for_caller(console.runner.services, error, console.caller))})
         except SignoffError as error:

@@ -13,6 +13,9 @@ from signoff.runs.approvals import NotAllowed
 from signoff.server.console import chat
 from signoff.server.console.endpoints import ConsoleRequest, Form, Missing, Stale
 
+MOST_PICTURES = 20
+"""The latest of its thread, on a card."""
+
 
 class Decision(Form):
     approve: StrictBool
@@ -68,6 +71,7 @@ def _card(console: ConsoleRequest, action: Action, run: Run) -> Json:
         "requester": run.requester,
         "asked": run.started,
         "own": own,
+        "pictures": [one.model_dump() for one in console.ledger.pictures.of_thread(run.thread)[-MOST_PICTURES:]],
         "options": _options(console, action, run),
     }
     return card | ({name: type(value)() for name, value in grounds.items()} if own else grounds)

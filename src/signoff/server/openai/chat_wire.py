@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from signoff.domain.contracts import Json, new_id
+from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.records import Cost
 from signoff.nodes.intake import LONGEST_REQUEST
 from signoff.policies.language.text import clean
@@ -22,6 +22,7 @@ Said = tuple[str, str]
 class _Part(BaseModel):
     type: str
     text: str = ""
+    image_url: Json | str | None = None
 
 
 class _Message(BaseModel):
@@ -32,6 +33,11 @@ class _Message(BaseModel):
     def text(self) -> str:
         parts = self.content or ""
         return clean(parts if isinstance(parts, str) else "\n".join(one.text for one in parts if one.text)).strip()
+
+    @property
+    def pictures(self) -> list[Json]:
+        parts = self.content if isinstance(self.content, list) and self.role == "user" else []
+        return [{"type": one.type, "image_url": one.image_url} for one in parts if one.type == "image_url"]
 
 
 class _StreamOptions(BaseModel):
@@ -53,7 +59,21 @@ class Asked(BaseModel):
 
     @property
     def chat(self) -> list[Said]:
-        return [(one.role, one.text) for one in self.messages if one.role in ("user", "assistant") and one.text]
+        return [(one.role, one.text) for one in self._said]
+
+    @property
+    def history(self) -> list[Said]:
+        """The chat, in which the same words with another picture are another message."""
+        return [(one.role, " ".join([one.text, *map(digest, one.pictures)])) for one in self._said]
+
+    @property
+    def pictures(self) -> list[Json]:
+        """Of the last message. The earlier ones were taken in with theirs."""
+        return self._said[-1].pictures
+
+    @property
+    def _said(self) -> list[_Message]:
+        return [one for one in self.messages if one.role in ("user", "assistant") and (one.text or one.pictures)]
 
 
 def require_model(name: str) -> None:
@@ -72,9 +92,9 @@ def read(body: bytes, say: Phrases) -> Asked:
     last = next((one for one in reversed(asked.messages) if one.role not in ("system", "developer")), None)
     if last is None or last.role != "user":
         raise Refused(400, "The last message must be the user's. A reply cannot be continued.", "messages")
-    if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
+    if isinstance(last.content, list) and any(part.type not in ("text", "image_url") for part in last.content):
         raise Refused(400, say("text_only"), "messages")
-    if not last.text:
+    if not (last.text or last.pictures):
         raise Refused(400, say("empty_message"), "messages")
     return asked
 

@@ -66,13 +66,13 @@ async def complete(request: Request) -> Response:
 
     def prepare() -> Response:
         asked, hung_up = chat_wire.read(body, say), threading.Event()
-        chat = asked.chat
+        chat, order.attached = asked.chat, asked.pictures
         work: Callable[[], Reply]
-        if chat_tasks.is_task(chat):
+        if chat_tasks.is_task(chat) and not order.attached:
             work = partial(chat_tasks.answer, runner.services, order, chat[-1][1])
         else:
             chat_wire.require_short(chat[-1][1], say)
-            place = chat_threads.place(runner.services, caller, chat, _chat_id(request), order.key)
+            place = chat_threads.place(runner.services, caller, asked.history, _chat_id(request), order.key)
             work = Exchange(runner, order, chat, place, hung_up, show if asked.stream else None).answer
         return _Answer(asked, work, runner, order, hung_up, pieces)
 

@@ -11,8 +11,9 @@ from pydantic_core import to_json
 from signoff.domain.contracts import Json, Message, Source, new_id
 from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
-from signoff.models.dialects import Completion, tool_call
+from signoff.models.dialects import Completion, content, tool_call
 from signoff.models.metering import Meter
+from signoff.models.pictures import NoPictures
 from signoff.policies.language.text import clean, without_thoughts
 from signoff.tools.python import tool as python
 from signoff.work.agents.adoption import Agent
@@ -50,7 +51,12 @@ def step(
         # An empty context hides the agent from the team's graph, which would stream its drafts to the client.
         return contextvars.Context().run(lambda: python.finished(invoke(given, config, interrupt_before=agent.stops)))
 
-    state = within(seconds, run)
+    try:
+        state = within(seconds, run)
+    except Exception:
+        if isinstance(meter.fault, NoPictures):
+            raise meter.fault from None
+        raise
     # By id and not by place, because middleware that trims or summarizes takes messages away.
     new = [message for message in state["messages"] if getattr(message, "id", None) not in told]
     if agent.unsupervised:
@@ -72,7 +78,7 @@ def _translated(message: Message) -> AnyMessage:
     if message.role == "assistant":
         calls = [{"id": call.id, "name": call.tool, "args": call.args} for call in message.calls]
         return AIMessage(message.text, tool_calls=calls)
-    return SystemMessage(message.text) if message.role == "system" else HumanMessage(message.text)
+    return SystemMessage(message.text) if message.role == "system" else HumanMessage(content(message))
 
 
 def _record(new: Sequence[AnyMessage], note: Callable[[Message], None]) -> None:

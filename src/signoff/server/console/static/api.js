@@ -25,6 +25,8 @@ async function send(path, body) {
 
 export const get = async (path, query) => (await send(query ? `${path}?${new URLSearchParams(query)}` : path)).json();
 
+export const file = async (path) => (await send(path)).blob();
+
 export async function post(path, body) {
   try {
     return await (await send(path, body)).json();

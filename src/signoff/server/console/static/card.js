@@ -2,6 +2,7 @@
 
 import { post } from "./api.js";
 import { button, facts, fill, h } from "./dom.js";
+import { gallery } from "./pictures.js";
 import { pill, when } from "./words.js";
 
 function wording(it) {
@@ -44,6 +45,7 @@ function card(it) {
     it.kind === "call" && h("dl.args",
       h("div.call", h("dt", `The exact call, from ${it.worker}`), h("dd", it.tool)),
       it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text))))),
+    gallery(it.run, it.pictures, "The user's picture"),
     it.draft && h("dl.args", h("div", h("dt", "The draft"), h("dd.draft", marked(it.draft, it.marks.map((one) => one.sentence))))),
     it.marks.map((one) => h("dl.args.beside",
       h("div", h("dt", "In doubt"), h("dd.draft", h("mark", one.sentence))),

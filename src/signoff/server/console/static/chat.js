@@ -1,5 +1,6 @@
 import { get, stream } from "./api.js";
 import { button, empty, fill, h, heading } from "./dom.js";
+import { gallery, tray } from "./pictures.js";
 import { dollars, status } from "./words.js";
 
 export const name = "chat";
@@ -23,10 +24,11 @@ export function open(root, page) {
   const [words, staff] = [page.me.words, page.me.role !== "user"];
   root.lang = page.me.language;
   const [log, pending, trouble] = [h("div.turns", { role: "log", "aria-label": title }), h("div.turns"), h("p.notice.bad", { role: "alert" })];
-  const input = h("textarea", { rows: 1, "aria-label": words.chat_message, placeholder: words.chat_message, onkeydown });
+  const input = h("textarea", { rows: 1, "aria-label": words.chat_message, placeholder: words.chat_message, onkeydown, onpaste });
+  const pictures = tray(words, (why) => (fill(trouble, why), toEnd()));
   const submit = h("button.primary", words.chat_send);
   const anew = button("", words.chat_new, () => (sessionStorage.removeItem(CHAT), fill(trouble), refresh(), input.focus()));
-  const form = h("form.composer", { onsubmit: (event) => (event.preventDefault(), say(input.value)) }, input, submit);
+  const form = h("form.composer", { onsubmit: (event) => (event.preventDefault(), say(input.value)) }, pictures.element, pictures.controls, input, submit);
   const toEnd = () => root.isConnected && scrollTo(0, document.body.scrollHeight);
   let [turns, sending] = [[], false];
   fill(root, heading(title, staff && "What you ask here is real: tools run, and actions wait for approval.", anew), h("div.talk", log, pending, trouble), form);
@@ -37,18 +39,30 @@ export function open(root, page) {
     form.requestSubmit();
   }
 
-  async function say(text, label = text) {
-    if (submit.disabled || !text.trim()) return;
+  function onpaste(event) {
+    // A copy from a document brings a picture of the text along with the text.
+    if (!event.clipboardData.files.length || event.clipboardData.types.includes("text/rtf")) return;
+    event.preventDefault();
+    pictures.add([...event.clipboardData.files]);
+  }
+
+  /** `label` is that of a button, whose yes or no goes without the pictures. */
+  async function say(text, label) {
+    if (submit.disabled) return;
+    submit.disabled = true;
+    const sent = label ? { urls: [] } : await pictures.take();
+    if (!text.trim() && !sent.urls.length) return void (submit.disabled = false);
+    label ??= text;
     const progress = h("p.working", { role: "status" }, words.working);
     const draft = h("p.text");
     submit.disabled = anew.disabled = sending = true;
     if (text === input.value) input.value = "";
     if (!turns.length) fill(log);
     fill(trouble);
-    fill(pending, h("p.asked", label), progress);
+    fill(pending, sent.shown, label.trim() && h("p.asked", label), progress);
     toEnd();
     try {
-      for await (const event of stream(`chat/${chatId()}`, { text })) {
+      for await (const event of stream(`chat/${chatId()}`, { text, pictures: sent.urls })) {
         if (event.type === "text") {
           if (!draft.isConnected) progress.before(h("div.answer", draft, h("p.row", h("small", words.chat_unchecked))));
           if (event.first) fill(draft);
@@ -60,6 +74,7 @@ export function open(root, page) {
     } catch (error) {
       fill(trouble, error.offline || error instanceof TypeError ? words.chat_offline : error.message);
       input.value ||= label;
+      sent.back?.();
     }
     sending = false;
     await refresh();
@@ -75,7 +90,8 @@ export function open(root, page) {
     h("div.row", button("primary", words.yes, () => say("yes", words.yes)), button("", words.no, () => say("no", words.no))));
 
   const turn = (it) => h("div.turn",
-    h("p.asked", it.request),
+    gallery(it.run, it.pictures, words.chat_picture),
+    it.request && h("p.asked", it.request),
     it.status === "running" ? h("p.working", words.working) : h("div.answer",
       it.answer && h("p.text", it.answer),
       it.receipts.length > 0 && h("ul.receipts", it.receipts.map(receipt)),
