@@ -19,7 +19,7 @@ FOLDS = 5
 RIDGE = 1.0
 # Shares of the clean answers. They are under the targets of 2%, 10% and 25%, because a threshold does a little worse
 # on answers that it was not fitted to.
-SENT_BACK = {"prose": 0.015, "records": 0.04}
+SENT_BACK = {"prose": 0.013, "records": 0.04}
 SENT_UP = {"prose": 0.24, "records": 0.4}
 
 
@@ -86,13 +86,11 @@ def fit(cases: Sequence[Labelled], kind: str) -> Weights:
     clean = [case.observed for case in cases if not case.unsupported]
 
     # Each threshold gets the room that is left by what is sent back, or up, whatever its doubt.
-    rest = [(one, found) for one in clean if not is_sent_back(found := weigh(one, weights))]
-    room = SENT_BACK[kind] * len(clean) - (len(clean) - len(rest))
-    invented = {
-        stretch: threshold([found.doubt for one, found in rest if one.stretch == stretch], its_room)
-        for stretch, its_room in (("long", room), ("short", 0))
-    }
-    weights = weights._replace(invented=invented)
+    for stretch in weights.invented:
+        rest = [(one, found) for one in clean if not is_sent_back(found := weigh(one, weights))]
+        room = SENT_BACK[kind] * len(clean) - (len(clean) - len(rest))
+        least = threshold([found.doubt for one, found in rest if one.stretch == stretch], room)
+        weights = weights._replace(invented={**weights.invented, stretch: least})
     doubts = [found.doubt for one in clean if not (found := weigh(one, weights)).doubtful]
     return weights._replace(doubtful=threshold(doubts, SENT_UP[kind] * len(clean) - (len(clean) - len(doubts))))
 

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from signoff.domain.contracts import Source
 from signoff.policies.grounding.doubt import Weights, chance, pooled, shipped
-from signoff.policies.grounding.faults import Fault, Material, faults, new_wording
+from signoff.policies.grounding.faults import Fault, faults, new_wording
+from signoff.policies.grounding.material import Material
 from signoff.policies.grounding.signs import Signs, is_alarming, signs
 from signoff.policies.grounding.statements import statements
 
@@ -56,14 +57,17 @@ def assess(
 
 def observe(answer: str, sources: Sequence[Source], *, empty_handed: bool = False) -> Observed:
     parts = statements(answer)
-    material = Material(sources, [word for part in parts for word in part.words])
+    material = Material(sources, parts)
     found: list[list[Fault]] = [[] for _ in parts]
     for fault in faults(answer, parts, material, empty_handed=empty_handed):
         found[fault.place].append(fault)
     counted = signs(parts, found, material)
     unsettled = any(fault.weight != "derived" for its in found for fault in its)
     needs_judge = unsettled or not material.weighable
-    alarms = [is_alarming(one, len(parts), material.kind) for one in counted]
+    alarms = [
+        is_alarming(one, len(parts), material.kind) or not (material.is_read(part) or material.repeats(part))
+        for part, one in zip(parts, counted, strict=True)
+    ]
     texts = [part.text for part in parts]
     wording, count = new_wording(parts, material)
     stretch: Literal["long", "short"] | None = (

@@ -18,11 +18,13 @@ NEGATION = re.compile(
     re.IGNORECASE,
 )
 _UNITS = content(list(SECONDS))
+_WHEN = re.compile(r"^ ?\S{0,10} (?:in|for) (\d{4})\b")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
 _LONGEST_VALUE = 80
 """A longer value is prose."""
 _MOST_HOLDERS = 40
 """Of the facts that hold a word. One that more of them hold tells little about which is meant."""
+_MOST_OPTIONS = 5
 MOST_FIGURES = 24
 
 
@@ -32,6 +34,7 @@ class Placed(NamedTuple):
     figure: Figure
     about: set[str]
     after: set[str]
+    field: str = ""
 
 
 class Fact:
@@ -47,8 +50,10 @@ class Fact:
         if not self.fields:
             return placed(self.text)
         names = {name: content(words(name)) for name, _ in self.fields}
-        row = {term for term in self.terms if term.isalpha()}.difference(*names.values())
-        found = (Placed(one, row | names[name], set()) for name, value in self.fields for one in value_figures(value))
+        row = {term for term in self.terms if term.isalpha() or is_code(term)}.difference(*names.values())
+        found = (
+            Placed(one, row | names[name], set(), name) for name, value in self.fields for one in value_figures(value)
+        )
         return list(islice(found, MOST_FIGURES))
 
 
@@ -76,6 +81,10 @@ class Facts:
                 first, _, rest = name.partition(" ")
                 found[rest if rest and (firsts[first] > 2 or first in ("is", "has")) else name].add(value)
         return dict(islice(found.items(), 200))
+
+    @cached_property
+    def said(self) -> set[tuple[str, ...]]:
+        return {tuple(fact.words) for fact in self.all}
 
     @cached_property
     def codes(self) -> set[str]:
@@ -112,6 +121,11 @@ def terms(found: Sequence[str]) -> set[str]:
     return content(found) | {word for word in found if not word.isalpha()}
 
 
+def is_code(term: str) -> bool:
+    """Whether it is long enough to pick out one row."""
+    return len(term) > 5 and not term.isalpha()
+
+
 def pairs(found: Sequence[str]) -> set[tuple[str, str]]:
     """Neighbouring words, which show whether wording was kept."""
     return set(pairwise(map(stem, found)))
@@ -130,6 +144,9 @@ def placed(sentence: str) -> list[Placed]:
         if is_claim(figure, sentence):
             about = content(words(sentence[start : figure.start])[-8:]) - _UNITS
             after = content(words(re.split(r"[,;\d]| and | or ", sentence[end : end + 60])[0])[:4]) - _UNITS
+            after |= set(_WHEN.findall(sentence[end : end + 20]))
+            if found and found[-1].figure.kind == "identifier" != figure.kind:
+                about |= set(filter(is_code, words(found[-1].figure.text)))
             found.append(Placed(figure, about or (found[-1].about if found else set()), after))
             start = end
     return found
@@ -163,7 +180,12 @@ def _in_json(data: object) -> Iterator[Fact]:
                 else:
                     fields.append((name, str(one)))
         if fields:
-            yield _row(fields, f"{within} {spaced(key)}")
+            # A row with a price or a flag is often told from its like only by its options.
+            options = [one for _, one in nested if isinstance(one, dict) and len(one) <= _MOST_OPTIONS]
+            told_by = " ".join(
+                text[:_LONGEST_VALUE] for one in options for text in one.values() if isinstance(text, str)
+            )
+            yield _row(fields, f"{within} {spaced(key)} {told_by}")
         title = next((text for name, text in fields if name in ("name", "title")), within)
         stack += [(name, title, one) for name, one in reversed(nested)]
 

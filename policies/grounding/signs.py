@@ -7,7 +7,8 @@ from statistics import fmean
 
 from signoff.policies.grounding import conflicts
 from signoff.policies.grounding.facts import closest, pairs, terms
-from signoff.policies.grounding.faults import Fault, Material, unknown_names
+from signoff.policies.grounding.faults import Fault, unknown_names
+from signoff.policies.grounding.material import Material
 from signoff.policies.grounding.statements import Statement
 from signoff.policies.language.sentences import content, is_question, stem, words
 
@@ -43,7 +44,7 @@ def is_alarming(one: Signs, sentences: int, kind: str) -> bool:
     """What the weights underrate, because they were fitted on long answers that mostly err by adding to a source."""
     if max(one["flipped"], one["swapped"]) == conflicts.PLAIN or one["denied"]:
         return True
-    faint = any(one[name] for name in ("flipped", "swapped", "misread", "left empty", "new name"))
+    faint = any(one[name] for name in ("flipped", "swapped", "replaced", "misread", "left empty", "new name"))
     return sentences <= _BRIEF and (faint or (kind == "prose" and one["new share"] >= _BRIEF_NEW_SHARE))
 
 
@@ -75,7 +76,8 @@ def _own(part: Statement, found: Sequence[Fault], material: Material) -> Signs:
         "derived figure": any(fault.weight == "derived" for fault in found),
         "flipped": conflicts.flipped(part.said, stems, near),
         "swapped": conflicts.swapped(part.text, near),
-        "denied": "denied" in flags,
+        "replaced": conflicts.replaced(part.words, near),
+        "denied": "denied" in flags or conflicts.mistaken(part.text, material.told),
         "left empty": "left empty" in flags,
         "misread": conflicts.misread(part.text, material.facts),
         "lead-in": is_question(part.said) or part.said.rstrip("*_ ").endswith(":"),

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from signoff.policies.language.sentences import is_statement, sentences, words
+from signoff.policies.grounding.examples import is_specimen
+from signoff.policies.language.sentences import is_foreign, is_statement, sentences, words
 from signoff.policies.language.tables import parsed
 
-_FENCED = re.compile(r"```(?:json)?\s*([\[{][^`]*)```")
+_EMBEDDED = re.compile(r"```(?:json)?\s*([\[{][^`]*)```|^(\{\s*\"[^`]*\})[ \t]*\Z", re.MULTILINE)
 _ID = re.compile(r"\d{3}|@")
 
 
@@ -19,19 +20,22 @@ class Statement(NamedTuple):
     words: list[str]
     asserts: bool
     """It does not read as a courtesy, a question or a lead-in. Only faults heed this, and doubt does not."""
-    is_value: bool = False
+    is_value: bool
+    foreign: bool | None
+    """It is not English. None if its grammar does not show."""
 
 
 def statements(answer: str) -> list[Statement]:
     found = []
-    for piece in _FENCED.split(answer) if parsed(answer) is None else [answer]:
+    for piece in filter(None, _EMBEDDED.split(answer.strip()) if parsed(answer) is None else [answer]):
         data = parsed(piece)
         # Citations such as [1] are JSON too, and are read as before.
         for key, said in _values(data) if data else (("", one) for one in sentences(piece)):
             text = f"{key}: {said}" if key else said
             stated = text if _ID.search(key) else said
             its = words(stated)
-            found.append(Statement(text, stated, its, is_statement(stated, its), bool(data)))
+            asserts = is_statement(stated, its) and not is_specimen(stated)
+            found.append(Statement(text, stated, its, asserts, bool(data), is_foreign(stated, its)))
     return found
 
 

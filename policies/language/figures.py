@@ -67,8 +67,9 @@ _DIGITS = re.compile(
     rf"""(?=\d)(?:
       (?P<iso>(?P<iy>\d{{4}})[-/年](?P<im>[01]?\d)(?:[-/月](?P<id>[0-3]?\d)|(?<=-[01]\d)|月)(?!\d))
     | (?P<slashed>(?P<sa>[0-3]?\d)(?P<mark>[-/.])(?P<sb>[0-3]?\d)(?P=mark)(?P<sy>\d{{4}}|(?<=/)\d\d)(?!\d))
+    | (?P<dotted>(?P<od>0[1-9]|[12]\d|3[01])\.(?P<om>0[1-9]|1[0-2])\.(?=\ (?:um|bis|ab|und)\b|,))
     | (?P<clock>(?P<h>[0-2]?\d)(?:[:h](?P<min>[0-5]\d)(?::\d\d(?:\.\d+)?)?(?!\d)
-        |(?:\.(?P<dot>[0-5]\d))?(?=\ ?[ap]\.?m\b))
+        |(?:\.(?P<dot>[0-5]\d))?(?=\ ?(?:[ap]\.?m|uhr)\b))
         (?:\ ?(?P<half>[ap])\.?m\b)?)
     | (?P<day>(?P<dd>[0-3]?\d){_TH}\.?[ -](?:of\ |de\ )?(?P<dm>{_MONTH})\b(?:\.?,?[ -](?:de\ )?(?P<dy>\d{{4}})\b)?)
     | (?P<number>\d{{1,3}}(?:[ \u00a0\u202f'\u2019]\d{{3}}(?!\d)){{1,5}}(?:[.,]\d+)?
@@ -131,6 +132,8 @@ def _from_digits(text: str, low: str, start: int) -> Figure | None:
     if match["slashed"]:
         year, a, b = match["sy"].rjust(4, "0").replace("00", "20", len(match["sy"]) == 2), match["sa"], match["sb"]
         return Figure("date", shown, start, keys=(_date(year, a, b), _date(year, b, a)))
+    if match["dotted"]:
+        return Figure("date", shown, start, keys=(_date(None, match["om"], match["od"]),))
     if match["day"] and shown.endswith(" may"):  # the verb
         return Figure("number", match["dd"], start, (Number(int(match["dd"])),))
     if match["day"]:

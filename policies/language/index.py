@@ -4,12 +4,12 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from signoff.policies.language.arithmetic import among
 from signoff.policies.language.figures import SECONDS, WEEKDAYS, Figure, Number, figures, short_times
 from signoff.policies.language.sentences import is_english, spaced, stem, words
-from signoff.policies.language.tables import Tables, tables
+from signoff.policies.language.tables import Entry, Tables, entries, tables
 
 _ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|u[0-9a-fA-F]{4}|[nrt\\"])')
 _KEY = re.compile(r'"(\w{1,60})":')
@@ -46,6 +46,20 @@ class Index:
     @cached_property
     def tables(self) -> Tables:
         return tables(self.text)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return list(islice(entries(self.text), 500))
+
+    @cached_property
+    def prices(self) -> dict[str, list[float]]:
+        """For each thing that a record names, the values of its fields that count in fractions."""
+        fractional = {entry.field for entry in self.entries if isinstance(entry.value, float)}
+        found = defaultdict(list)
+        for name, field, value in self.entries:
+            if name and field in fractional:
+                found[name].append(value)
+        return found
 
     @property
     def is_data(self) -> bool:

@@ -1,20 +1,21 @@
 """Finds the figures in an answer that no source states and that do not follow from sourced ones."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
-from signoff.policies.language.arithmetic import among, results, runs, shifted_dates, subtotals
+from signoff.policies.language.arithmetic import among, results, shifted_dates
 from signoff.policies.language.figures import SECONDS, Figure, Number, figures
 from signoff.policies.language.index import Index
 from signoff.policies.language.sentences import words
+from signoff.policies.language.totals import MOST_LISTED, totals
 
 _LABEL = re.compile(
     r"(?:\b(?:step|option|passage|source|document|item|point|part|method|tip|passenger|flight|leg|segment|row|top|"
-    r"paso|opción|étape|schritt)s? #?(?:\d\d?(?:,| and|, and| &|-) ?)*|\[|\[\d\d?, ?|[:.;] \(?(?=\d\d?[.)] ))$",
+    r"paso|opción|étape|schritt|line|address|artikel|zeile)s? #?"
+    r"(?:\d\d?(?:,| and|, and| &|-) ?)*|\[|\[\d\d?, ?|[:.;] \(?(?=\d\d?[.)] ))$",
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
@@ -25,7 +26,7 @@ _HEDGE = re.compile(
 _COMPUTES = re.compile(
     r"total|\bsum\b|differen|\bthan\b|combined|together|in all\b|average|remain|\bleft\b|\bsav(?:e|ing)|refund of|"
     r"extra\b|additional|increas|decreas|\b(?:rose|fell|grew|up|down) by|share|percent|\bratio\b|\bcomes? to|\bcost|"
-    r"gesamt|summe|diferencia|différence|[=\u00d7]",
+    r"gesamt|summe|zusammen|unterschied|aufpreis|diferencia|différence|[=\u00d7]",
     re.IGNORECASE,
 )
 _DEGREES = re.compile(r" ?(?:° ?|degrees )([CF])")
@@ -34,17 +35,16 @@ _SHIFT = re.compile(
     r"(?:day|week) (?:later|earlier|after|before))\b",
     re.IGNORECASE,
 )
-_FORM = re.compile(r"[ -](?:digit|character|letter)s?\b", re.IGNORECASE)
-_SCALE = re.compile(r"\d(?: stars?)?(?: out of |/)(?:5|10)$")
-_ENDING = re.compile(r"(?:\bend(?:s|ing)(?: in| with)?|digits(?: are| of)?|[*x•.]{3})[ :*#-]{0,5}$", re.IGNORECASE)
+_ENDING = re.compile(
+    r"(?:\b(?:end(?:s|ing|et|ung|ziffern)|termina\w*)(?: in| with| auf| mit| en| par)?|digits(?: are| of)?|ziffern|"
+    r"[*x•.]{3}|尾号)[ :*#-]{0,5}$",
+    re.IGNORECASE,
+)
+_MASKED = re.compile(r"x+_?(\d{3,})", re.IGNORECASE)
 _UNTIL = re.compile(r" ?(?:[-\u2013]|to|and|until) ?\d\d?(?::\d\d)? ?[ap]\.?m\b", re.IGNORECASE)
 _HEADING = re.compile(r"^[-*#| \t]{0,12}((?:[^\W\d]{1,20} ){0,3}#?)(\d\d?)(?=\**(?::| ?\|| \(| -|$))", re.MULTILINE)
 _ITEM = re.compile(r"^([ \t]*)(?:[-*•] |(\d\d?)[.)] )", re.MULTILINE)
-_QUANTITY = re.compile(
-    r"(?<![\d.])(\d\d?) ?[x\u00d7] |(?:\bx|\u00d7|\bqty|\bquantity):? ?(\d\d?)\b(?!\.\d)", re.IGNORECASE
-)
 _MOST_OPERANDS = 12
-_MOST_LISTED = 60
 _MOST_MISSING = 20
 
 
@@ -68,7 +68,7 @@ def unsourced_figures(answer: str, lists: set[int], known: Sequence[Index], aske
     for _ in range(2):  # a total may be stated before the computed figures that it adds up
         failed = 0
         for index in sorted(missing):
-            around = range(max(0, index - 4 * _MOST_LISTED), min(len(found), index + _MOST_LISTED))
+            around = range(max(0, index - 4 * MOST_LISTED), min(len(found), index + MOST_LISTED))
             shown = [found[i] for i in around if i not in missing]
             counted = any(not unit and 1 < value in lists for value, _, unit in found[index].numbers[:1])
             if counted or _follows(found[index], answer, shown, newest, asked):
@@ -108,6 +108,8 @@ def is_claim(figure: Figure, answer: str) -> bool:
 def _is_stated(figure: Figure, answer: str, known: Sequence[Index]) -> bool:
     if any(source.states(figure) for source in known):
         return True
+    if masked := _MASKED.fullmatch(figure.text):
+        return any(source.ends_a_code(masked[1]) for source in known)
     if not figure.text.isdecimal():
         return False
     if len(figure.text) <= 2 and _UNTIL.match(answer, figure.start + len(figure.text)):  # the 5 of "5 to 9 PM"
@@ -115,16 +117,6 @@ def _is_stated(figure: Figure, answer: str, known: Sequence[Index]) -> bool:
         return any(source.states(hour) for source in known)
     ends = len(figure.text) > 2 and _ENDING.search(answer[max(0, figure.start - 20) : figure.start])
     return bool(ends) and any(source.ends_a_code(figure.text) for source in known)
-
-
-def is_form(figure: Figure, answer: str) -> bool:
-    """Whether it only says how something is written: "the last 4 digits", or the 5 of "4.5 out of 5 stars"."""
-    end = figure.start + len(figure.text)
-    if _SCALE.search(answer[max(0, end - 20) : end]):
-        return re.search("star|rat(?:ed|ing)|score", _around(figure, answer)) is not None
-    if figure.kind == "identifier":  # "Lamp (x2)" has no code in it
-        return re.fullmatch(r"x\d", figure.text) is not None
-    return _FORM.match(answer, end) is not None
 
 
 def _around(figure: Figure, answer: str) -> str:
@@ -164,13 +156,14 @@ def _follows(
     if target.unit in SECONDS and among(target, _spans(nearest[:6], target.unit)):
         return True
     # Operands that the answer does not show are searched only for a figure that looks computed.
-    computed = (len(f"{target.value / target.step:.0f}".rstrip("0")) >= 3 and not 1000 < target.value < 2100) or any(
+    is_year = 1000 < target.value < 2100 and target.step == 1 and not target.unit
+    computed = (len(f"{target.value / target.step:.0f}".rstrip("0")) >= 3 and not is_year) or any(
         _COMPUTES.search(text) for text in (_around(figure, answer), *(source.text for source in asked[-1:]))
     )
     operands = [other for other in nearest if other.numbers]
     searches = _searches(target, operands, known, asked, computed)
     if computed:
-        searches = chain(searches, _totals(figure, answer, operands, known))
+        searches = chain(searches, totals(figure, answer, operands, known))
     return any(among(target, search) for search in searches)
 
 
@@ -197,51 +190,8 @@ def _searches(
             yield (abs(value - figure.numbers[0].value) for value in looked_up)
         for source in known[:3]:
             if len(source.numbers) <= _MOST_OPERANDS:
-                totals = [Number(total) for total in source.tables.totals[:4]]
-                yield results(list(dict.fromkeys(source.numbers + given + totals)), target)
-
-
-def _totals(
-    figure: Figure, answer: str, nearest: Sequence[Figure], known: Sequence[Index]
-) -> Iterator[Iterable[float]]:
-    """Sums over a list, in the answer or in a record."""
-    target = figure.numbers[0]
-    alike = [other for other in nearest if other.numbers[0].unit == target.unit][:_MOST_LISTED]
-    listed = sorted(alike, key=lambda other: other.start)
-    above = bisect_left([other.start for other in listed], figure.start)
-    for part in (listed[:above], listed[above:][::-1]):
-        yield runs([other.numbers[0].value for other in part])
-        if target.unit == "money":
-            yield runs([other.numbers[0].value * _quantity(other, answer) for other in part])
-    if target.step >= 1 or target.unit not in ("money", ""):
-        return  # only cents tell one choice of items from the many others
-    shown = list(dict.fromkeys(other.numbers[0].value for other in alike))
-    yield subtotals([other.numbers[0].value for other in alike[:10]])
-    yield subtotals(shown[:6], (1, -1))
-    yield (sum(part[::2]) - sum(part[1::2]) for part in _pairs([other.numbers[0].value for other in listed[:above]]))
-    prices = [column for source in known for column in source.tables.columns if any(cell % 1 for cell in column)]
-    orders = [subtotals(column) for column in prices[:_MOST_OPERANDS] if len(column) <= 7]
-    yield from orders
-    yield (a + b for a, b in combinations({round(sum(column), 6) for column in prices[:_MOST_OPERANDS]}, 2))
-    # A balance after a refund, or new items against old ones: one side is shown, and the other looked up.
-    sides = {*shown[:2], *runs(shown[:4][::-1])}
-    amounts = dict.fromkeys(n.value for source in known for n in source.numbers[:100] if n.step < 1)
-    for looked_up in (amounts, set().union(*orders)):
-        yield (abs(value + sign * side) for value in looked_up for side in sides for sign in (1, -1))
-    yield (abs(a - b) for a, b in combinations(islice(amounts, 2 * _MOST_LISTED), 2))
-
-
-def _pairs(amounts: Sequence[float]) -> Iterator[Sequence[float]]:
-    """The list's last pairs of an old and a new price, either way round."""
-    for size in range(4, len(amounts) + 1, 2):
-        yield from (amounts[-size:], amounts[-size:][::-1])
-
-
-def _quantity(price: Figure, answer: str) -> int:
-    """How many the price's line says there are."""
-    line = answer[max(0, price.start - 120) : price.start].rpartition("\n")[2]
-    match = _QUANTITY.search(line + answer[price.start : price.start + 60].partition("\n")[0])
-    return int(match[1] or match[2]) if match else 1
+                sums = [Number(total) for total in source.tables.totals[:4]]
+                yield results(list(dict.fromkeys(source.numbers + given + sums)), target)
 
 
 def _spans(shown: Sequence[Figure], unit: str) -> Iterator[float]:

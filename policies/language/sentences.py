@@ -26,6 +26,13 @@ _FUNCTION = _ENGLISH | _set(
     was way ways well what when where whereas whether while who whom whose why will within without would yes yet
     believe document documents found passage passages query source sources sql table think"""
 )
+_ONLY_ENGLISH = (_FUNCTION - _set("of to is for by have her was will also still per via over under even false")) | _set(
+    "please thank thanks sorry"
+)
+_NEVER_ENGLISH = _set(
+    """der das dem ein eine ist sind und von wird wurde sie Sie Ihr Ihre Das Der nicht het een
+    niet uw zijn el los las una es su que le les est une vous votre il di che nie jest og ikke och inte"""
+)
 _COURTESY = _set(
     """i me my please sorry apologies apologize unfortunately thank thanks welcome hello hi hey goodbye bye glad
     hope enjoy wish congratulations let unable gracias hola siento merci bonjour desole danke bitte hallo leider
@@ -45,7 +52,8 @@ _WORDS = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _BREAK = re.compile(
     r"\n|(?<=[\u3002\uff01\uff1f])|"
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!Mrs\.)(?<!\d\d\.(?= [A-Z]\w+ \d{4})) +(?=[^a-z\d ])"
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!Mrs\.)"
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.)(?<!\bNr\.)(?<!\d\d\.(?= [A-Z]\w+ \d{4})) +(?=[^a-z\d ])"
 )
 _BULLET = re.compile(r"^\s*(?:[-*•>]|#+) ")
 _NUMBERING = re.compile(r"^[ \t#*>•-]{0,12}\(?\d{1,2}(?:\.\d\d?(?=\.))?[.)]\**(?:[ \t]+(?=\S)|(?=[A-Z]))", re.MULTILINE)
@@ -89,8 +97,25 @@ def is_english(found: Sequence[str]) -> bool:
     return sum(map(_ENGLISH.__contains__, sample)) > 0.08 * len(sample)
 
 
+def is_foreign(sentence: str, found: Sequence[str]) -> bool | None:
+    """Whether a sentence is in another language than English, or None if its grammar does not show."""
+    if 2 * sum(not word.isascii() for word in found) > sum(map(str.isalpha, found)):
+        return True
+    english = sum(word in _ONLY_ENGLISH for word in found)
+    # Capitals mark a name, such as Los Angeles, which any language may hold.
+    other = sum(word in _NEVER_ENGLISH or (word.islower() and not word.isascii()) for word in _WORDS.findall(sentence))
+    if english:
+        return other > english + 1
+    return True if other else None
+
+
 def is_question(sentence: str) -> bool:
     return sentence.rstrip("*_) ").endswith(("?", "\uff1f", "\u061f"))
+
+
+def is_small_talk(sentence: str) -> bool:
+    """Whether it has one of the English phrases of courtesy, or of having found nothing."""
+    return _NO_CLAIM.search(sentence) is not None
 
 
 def is_statement(sentence: str, found: list[str]) -> bool:
@@ -98,4 +123,4 @@ def is_statement(sentence: str, found: list[str]) -> bool:
     if is_question(sentence) or sentence.rstrip("*_ ").endswith(":"):
         return False
     opinion = found[:1] == ["i"] and found[1:2] in (["think"], ["believe"], ["found"])
-    return _COURTESY.isdisjoint(found[1:] if opinion else found) and not _NO_CLAIM.search(sentence)
+    return _COURTESY.isdisjoint(found[1:] if opinion else found) and not is_small_talk(sentence)

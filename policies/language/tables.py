@@ -10,6 +10,7 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 Rows = Sequence[Sequence[object]]
+_NAMES = ("name", "title", "product", "item")
 
 
 class Tables(NamedTuple):
@@ -20,6 +21,29 @@ class Tables(NamedTuple):
     means: list[float]
     cells: set[float]
     columns: list[list[float]]
+
+
+class Entry(NamedTuple):
+    """A number in a JSON record, with the name of the thing that it belongs to, if that has one."""
+
+    name: str
+    field: str
+    value: float
+
+
+def entries(text: str) -> Iterator[Entry]:
+    stack = [("", parsed(text))]
+    while stack:
+        name, value = stack.pop()
+        if isinstance(value, list):
+            stack += [(name, item) for item in reversed(value)]
+        elif isinstance(value, dict):
+            name = next((value[key] for key in _NAMES if isinstance(value.get(key), str)), name)
+            for field, item in value.items():
+                if isinstance(item, dict | list):
+                    stack.append((name, item))
+                elif type(item) in (int, float) and abs(item) < 1e9 and not field.lower().endswith("id"):
+                    yield Entry(name, field, item)
 
 
 def tables(text: str) -> Tables:

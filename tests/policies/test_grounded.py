@@ -56,6 +56,7 @@ def messages(answer, *sources):
         ("2024-05-20 09:30:00", "20 May, 9:30 a.m."),
         ("May 20, 2024", "El 20 de mayo de 2024"),
         ("2024-05-20", "20.05.2024"),
+        ("2025-03-04T17:30:00Z", "Am 04.03. um 17.30 Uhr."),
         ("2024-05-20", "5/20/24"),
         ("2024-05-20", "In 2024."),
         ("card credit_card_4421486", "Your card ends in 4421486."),
@@ -309,10 +310,56 @@ def test_a_flipped_sentence_is_doubtful_in_a_long_answer_too():
     assert assess(f"{RETURNS} {TESLA}".replace("can be", "can't be"), [tool(RETURNS), tool(TESLA)]).doubtful
 
 
-@pytest.mark.parametrize("answer", ["Rückerstattungen dauern leider ziemlich lange.", "退款需要很长时间。"])
-def test_another_language_is_doubtful_and_has_no_fault(answer):
-    assert assess(answer, [tool(RETURNS)]).doubtful
-    assert not messages(answer, RETURNS)
+TERMS = """Our returns policy applies to all orders placed online. Opened software cannot be returned.
+Furniture can be returned within 14 days, and electronics within 30 days. Pets are allowed in the store.
+We ship to Canada and Mexico, but we do not ship to Brazil. Standard shipping costs $5 and express shipping costs $15.
+The drug is safe for children. Revenue rose from 120 million in 2021 to 150 million in 2022.
+The store opens at 9:00 and closes at 17:30. A receipt is required for every exchange."""
+AMID = "Our returns policy applies to all orders placed online. {} A receipt is required for every exchange."
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("You can't return opened software.", "You can return opened software."),
+        ("We ship to Canada.", "We don't ship to Canada."),
+        ("Pets are allowed in the store.", "Pets are prohibited in the store."),
+        ("The drug is safe for children.", "The drug is unsafe for children."),
+        ("Electronics can be returned within 30 days.", "Electronics can be returned within 14 days."),
+        ("It is $15 for express shipping.", "It is $5 for express shipping."),
+        ("Revenue was 150 million in 2022.", "Revenue was 120 million in 2022."),
+        ("The store closes at 5:30 PM.", "The store closes at 9:00."),
+    ],
+)
+def test_a_reversed_or_swapped_sentence_is_doubtful_among_right_ones(right, wrong):
+    assert not assess(AMID.format(right), [tool(TERMS)]).doubtful
+    assert assess(AMID.format(wrong), [tool(TERMS)]).doubtful
+
+
+def test_one_changed_word_makes_a_brief_answer_doubtful():
+    assert assess("Our returns policy applies to all orders placed abroad.", [tool(TERMS)]).doubtful
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Rückerstattungen dauern leider ziemlich lange.",
+        "De bestelling is gisteren verzonden naar uw adres.",
+        "Kadi za zawadi zinaweza kurudishwa wakati wowote.",
+        "Подарочные карты подлежат возврату.",
+        "退款需要很长时间。",
+    ],
+)
+def test_another_language_is_doubtful_and_has_no_fault(sentence):
+    for answer in (sentence, AMID.format(sentence)):
+        assert assess(answer, [tool(TERMS)]).doubtful
+        assert not messages(answer, TERMS)
+
+
+def test_a_sentence_in_its_source_s_other_language_is_doubtful_unless_it_is_repeated_whole():
+    source = "Kartu hadiah tidak dapat ditukar dengan uang."
+    assert assess(source.replace("tidak ", ""), [tool(source)]).doubtful
+    assert not assess(source, [tool(source)]).doubtful
 
 
 def test_an_excused_example_is_still_doubtful():

@@ -95,12 +95,34 @@ OPENINGS = [
     "Understood. Let me know if anything changes.",
     "No worries. Is there anything else?",
     "Take care.",
+    'Could you check it? A valid one is "#W" and seven digits, as in #W2378156.',
+    "Please provide the new address (e.g., 123 Main St, Apt 4, Springfield, IL 62704).",
+    "For example: 123 Main Street, Suite 100, Anytown, CA 12345, USA.",
+    "Please provide address1, address2, city and zip.",
+    "Do you have a budget in mind (e.g., under $100)?",
+    "Please confirm the last 4 of the card.",
+    'If everything is right, just answer "Yes, that is all correct".',
+    '{"content": "Could you give me your order id (e.g. #W0000000)?", "confidence": 0.95}',
+    "Bitte nennen Sie mir Ihre Bestellnummer (z. B. #W0000000).",
+    "Nennen Sie mir bitte die Artikelnummer, zum Beispiel 1008292230.",
+    "Wie lauten die letzten 4 Ziffern der Karte und Ihre 5-stellige Postleitzahl?",
+    "Der Grund muss „wird nicht mehr benötigt“ oder „aus Versehen bestellt worden“ sein.",
+    "Tilausnumero (esim. #W0000000) tarvitaan ensin tarkistusta varten.",
+    "请提供您银行卡的后4位。",
 ]
 REPLIES = [
     f"{LISTED}\nThe total refund is $924.26.",
     f"You will get $924.26 back for these 5 items:\n\n{LISTED}",
     f"{LISTED}\nWithout the camera and the lamp, the refund would be $319.57.",
     "The refund for the bottle, the backpack and the puzzle is $319.57.",
+    "The refund for the backpack and the kettle is $355.76.",
+    "Lamp: $137.94 to $154.17 (+$16.23)\nBottle: $54.85 to $49.51 (-$5.34)\nNet: $10.89",
+    "After the exchange your gift card will have $46.17.",
+    "Paid with Visa x4196.",
+    "- Flasche: 54,85 €\n- Lampe: 137,94 €\n- Kamera: 466,75 €\n- Matte: 92,53 €\n\nSie erhalten 752,07 € zurück.",
+    "Die Erstattung geht auf Ihre Geschenkkarte mit der Endung 6117.",
+    "Bestellung storniert.",
+    'Here you go:\n{"address1": "418 Alder Lane", "line3": null}',
     "Both orders together come to $1,153.96.",
     "The new lamp is $154.17, so you pay a difference of $16.23.",
     "The price difference of $16.23 will be charged to your Visa ending in 4196.",
@@ -165,6 +187,27 @@ def test_a_right_reply_passes(answer):
 )
 def test_a_wrong_reply_is_still_named(answer, named):
     assert named in faults(answer)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("Order #W4817263 has been delivered.", "Order #W4817263 has not been delivered."),
+        ("Order #W9051744 is pending.", "Order #W9051744 is delivered."),
+        ("The backpack costs $218.59.", "The backpack costs $466.75."),
+        ("The green lamp is not available.", "The green lamp is available."),
+    ],
+)
+def test_a_value_of_another_row_is_doubtful(right, wrong):
+    reply = "Thanks, Mara. I found your orders. {} Is there anything else?"
+    assert not assess(reply.format(right), SOURCES).doubtful
+    assert assess(reply.format(wrong), SOURCES).doubtful
+
+
+def test_a_total_may_add_up_some_of_the_records_that_were_looked_up():
+    paid = [Source(ref="order", text=json.dumps({"paid": amount})) for amount in (296, 402, 306, 1308, 5005, 624)]
+    assert not faults("The total for the others is $7,021.", paid)
+    assert "7,031" in faults("The total for the others is $7,031.", paid)
 
 
 def test_the_searches_for_a_total_seldom_excuse_an_invented_one():
