@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 Rows = Sequence[Sequence[object]]
 _NAMES = ("name", "title", "product", "item")
+_ID = re.compile(r"(?:^|_)id$|I[dD]$")
 
 
 class Tables(NamedTuple):
@@ -42,7 +44,7 @@ def entries(text: str) -> Iterator[Entry]:
             for field, item in value.items():
                 if isinstance(item, dict | list):
                     stack.append((name, item))
-                elif type(item) in (int, float) and abs(item) < 1e9 and not field.lower().endswith("id"):
+                elif type(item) in (int, float) and abs(item) < 1e9 and not _ID.search(field):
                     yield Entry(name, field, item)
 
 
