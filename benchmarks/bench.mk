@@ -6,7 +6,7 @@ PARTS := isolation async shadow probing published_rules branches all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \
-  keep-rule context-6000 context-1500 rules provenance checks consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
+  keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
 
 RECORD = @benchmarks/record.sh $(@D)
@@ -109,6 +109,9 @@ $(OUT)/small-judge/result.txt: | data-ragtruth .venv/installed
 
 $(OUT)/checks/result.txt: | data-ragtruth data-tau-airline data-xquad .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/grounded.py $(ON_DATA)
+
+$(OUT)/judge-passages/result.txt: | data-xquad .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/judge_passages.py $(ON_DATA) --languages en de zh ar
 
 $(OUT)/doubt-fit/result.txt: | data-ragtruth .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/doubt_fit.py $(ON_DATA)

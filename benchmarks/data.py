@@ -51,6 +51,21 @@ FILES = {
         "tau_bench/envs/airline/wiki.md",
         "56c335801c16e26b54f600f9db99eb04d31db477e86eb160341d5c66b796c5c8",
     ),
+    "xquad/xquad.ar.json": (
+        "google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285",
+        "xquad.ar.json",
+        "c6564eeca1f4de8ea12d238a73b9f6102443b8e292f730c56f0d0cad6c84a668",
+    ),
+    "xquad/xquad.de.json": (
+        "google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285",
+        "xquad.de.json",
+        "81773be7878e655db1d975af6b2a51612646b6556d3a8982159b567d27ba09ed",
+    ),
+    "xquad/xquad.zh.json": (
+        "google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285",
+        "xquad.zh.json",
+        "ea41413abae6c425e1f309b482b63b0b201b4d42733e24bec9b990a38d463eb0",
+    ),
     "xquad/xquad.en.json": (
         "google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285",
         "xquad.en.json",
