@@ -85,6 +85,7 @@ def test_only_what_has_changed_is_judged_afresh(shop, monkeypatch):
         assert asked(LINES) == 4
         assert asked([line(TRUE), *LINES[1:], line("Lamps are free.")]) == 1
         assert asked(LINES, timeout=7) == 0
+        assert asked([line(TRUE, sources=[SOURCES[0] | {"score": 0.9}])]) == 0
         assert asked(LINES, model="another") == 4
         monkeypatch.setattr("signoff.review.grounding.render", lambda _: "Another prompt.")
         assert asked(LINES) == 4

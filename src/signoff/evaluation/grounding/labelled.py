@@ -65,8 +65,8 @@ def read(path: Path, team: Team, worker: str | None) -> list[Labelled]:
 
 
 def _source(given: Any, place: int) -> Source:
-    """Any other object is a record, as a tool would return it."""
-    if not (isinstance(given, dict) and "text" in given and given.keys() <= {"ref", "text", "kind"}):
+    """A passage with its `ref` may have more, such as a search's score. Any other object is a tool's record."""
+    if not (isinstance(given, dict) and "text" in given and ("ref" in given or given.keys() <= {"text", "kind"})):
         given = {"text": given}
     ref = _text(given.get("ref")) or f"source {place}"
     return Source(ref=ref, text=_text(given["text"]), kind=given.get("kind") or "tool")
