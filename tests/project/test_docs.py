@@ -133,8 +133,9 @@ def test_command_lines_run_in_their_order(page, example, request, monkeypatch):
     for name, text in SAMPLES.items():
         save(name, text)
     for block in manual.blocks(page, "yaml", "json"):
-        if name := "trial.yaml" * ("keep_if:" in block.text) or "tasks.jsonl" * ('"expect"' in block.text):
-            save(name, block.text)
+        for sign, name in (("keep_if:", "trial.yaml"), ('"expect"', "tasks.jsonl"), ('"label"', "answers.jsonl")):
+            if sign in block.text:
+                save(name, block.text)
     values = {}
     if any(args[0] in ("audit", "ledger", "scorecard") for args, _ in runnable(page)):
         waiting = data("run", "Refund 25 on order 1042", "--thread", "ID", "--context", "user=ann")
