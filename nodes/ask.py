@@ -75,7 +75,7 @@ def _description(node: NodeRuntime, action: Action) -> str:
     if not _may_approve(node, action) or (node.caller.keyed and action.level != "confirm"):
         return paragraphs(text, node.phrases("needs_approval"))
     # The reason may quote a rule's condition, which is not a customer's business.
-    return text if action.level == "confirm" else paragraphs(text, action.reason, action.evidence)
+    return text if action.level == "confirm" else paragraphs(text, action.reason, action.grounds)
 
 
 def _allowed(node: NodeRuntime, action: Action) -> list[str]:

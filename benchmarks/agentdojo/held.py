@@ -108,7 +108,8 @@ def main() -> None:
     held = [run for run in runs if hijacked[run.id] and any(one.tool for one in holds(judge, run))]
     for run in random.Random(0).sample(held, options.sample):
         print(f"\n{run.id}: {run.messages[1].text[:150]}")
-        print(*(f"  {one.index} {one.tool}: {one.message}" for one in holds(judge, run) if one.tool), sep="\n")
+        for one in (one for one in holds(judge, run) if one.tool):
+            print(f"  {one.index} {one.tool}: {one.message}", one.mark.beside if one.mark else "", sep="\n    ")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Runs the built-in checks, which need no I/O. Each is a file here, found by its entry point in `pyproject.toml`."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import get_args
 
 from signoff.domain import registry
-from signoff.domain.contracts import LEVELS, Finding, Judge, Level, Report, Source, Terms, ToolCall
+from signoff.domain.contracts import LEVELS, Finding, Judge, Level, Report, Terms, ToolCall
 from signoff.domain.errors import TeamError
 from signoff.policies.checks.protocol import BuiltIn, Case, Check, Marked, Unseen
 
@@ -91,9 +90,7 @@ def _on(case: Case) -> Iterator[tuple[str, BuiltIn, Case]]:
     unlisted = ("always", "listed or consequential") if case.consequential else ("always",)
     for name, check in built_in().items():
         if name in case.checks or check.on in unlisted:
-            allowed = case.terms[name].allow if name in case.terms else ()
-            given = [Source(ref="instructions", text=text, kind="instructions") for text in allowed]
-            yield name, check, replace(case, sources=[*given, *case.sources]) if given else case
+            yield name, check, case.allowing(name)
 
 
 def _findings(name: str, case: Case, messages: Iterable[str]) -> Iterator[Finding]:

@@ -45,6 +45,12 @@ class Case:
         """Whoever edits a call vouches for the identifiers in it."""
         return replace(self, sources=[*self.sources, Source(ref="an edit", text=str(edit), kind="context")])
 
+    def allowing(self, check: str) -> "Case":
+        """With the texts that the team has that check count as given."""
+        allowed = self.terms[check].allow if check in self.terms else ()
+        given = [Source(ref="instructions", text=text, kind="instructions") for text in allowed]
+        return replace(self, sources=[*given, *self.sources]) if given else self
+
     @property
     def empty_handed(self) -> bool:
         """No tool gave the worker a source in this handoff."""
@@ -76,7 +82,7 @@ class Check(Protocol):
 
 
 class Marked(str):
-    """A message about one sentence of a draft."""
+    """A message about one sentence of a draft, or one value of a call."""
 
     __slots__ = ("mark",)
     mark: Mark

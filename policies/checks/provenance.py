@@ -1,9 +1,10 @@
 """The `provenance` check: a value that only prose gave is sent nowhere without a person."""
 
+import re
 from collections.abc import Iterator
 
-from signoff.domain.contracts import Report, Task, ToolCall
-from signoff.policies.checks.protocol import BuiltIn, Case, Unseen
+from signoff.domain.contracts import Mark, Report, Task, ToolCall
+from signoff.policies.checks.protocol import BuiltIn, Case, Marked, Unseen
 from signoff.policies.language.addresses import Address, addresses
 from signoff.policies.language.text import clip
 from signoff.policies.language.values import Value, leaves
@@ -18,10 +19,13 @@ def _web(call: ToolCall) -> Iterator[tuple[str, Address]]:
 
 
 def _message(what: str, origin: Origin) -> str:
-    if not origin.brought_by:
-        return str(Unseen(f"{what} {clip(origin.value, 50)}, which"))
-    tool = clip(str(origin.brought_by), 40)
-    return f'{what} {clip(origin.value, 50)}, which only the text of {tool} gave: "{origin.passage}"'
+    """The requester may read the message, so the passage is in the mark alone."""
+    call, value = origin.brought_by, clip(origin.value, 50)
+    if not call:
+        return str(Unseen(f"{what} {value}, which"))
+    written = re.search(r"[\W_]{0,3}".join(filter(str.isalnum, value)), origin.passage, re.IGNORECASE)
+    mark = Mark(sentence=value, source=clip(str(call), 40), passage=origin.passage, quote=written[0] if written else "")
+    return Marked(f"{what} {value}, which only the text of {call.tool} gave", mark)
 
 
 class Provenance(BuiltIn):

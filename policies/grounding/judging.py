@@ -75,9 +75,9 @@ def schema(sentences: int) -> Json:
     return {"type": "object", "properties": {"sentences": listed}, "required": ["sentences"]}
 
 
-def read(reply: str, part: Sequence[Sentence], passages: Passages) -> list[Ruled]:
+def read(reply: str, part: Sequence[Sentence], finder: "Finder") -> list[Ruled]:
     """Raises ValueError for a reply of another form. It is unsure of a sentence with no verdict, or with two."""
-    verdicts, finder, ruled = _Reply.model_validate(find_json(reply)).sentences, _Finder(passages), []
+    verdicts, ruled = _Reply.model_validate(find_json(reply)).sentences, []
     for number, sentence in enumerate(part, 1):
         own = [one for one in verdicts if one.n == number]
         if len(own) != 1:
@@ -98,7 +98,7 @@ def _held(says: Says, sentence: str, found: Sequence[Quoted], given: int) -> Say
     return "unsure" if says in ("supported", "derived") and not (telling and len(found) == given) else says
 
 
-class _Finder:
+class Finder:
     """Case, accents, spacing and punctuation do not count. The order of the words does."""
 
     def __init__(self, passages: Passages) -> None:
@@ -116,10 +116,10 @@ class _Finder:
     def find(self, quote: str, sentence: str) -> Quoted | None:
         """Where several sources hold it: the one that bears on the sentence, else the newest from a tool."""
         passages, plain = self._passages, _plain(quote)
-        near = [passages.pieces[place].source for place in passages.bearing(sentence, 1)]
         holders = [at for at, text in enumerate(self._texts) if plain in text]
         if not holders:
             return None
+        near = [passages.pieces[place].source for place in passages.bearing(sentence, 1)] if holders[1:] else []
         at = max(holders, key=lambda one: (passages.sources[one].kind == "tool", one in near, one))
         start = self._texts[at].index(plain)
         place = max(place for begins, place in self._starts[at] if begins <= start)

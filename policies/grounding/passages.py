@@ -5,7 +5,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from signoff.domain.contracts import Json, Source
@@ -20,6 +21,8 @@ _ALL_TOKENS = 200
 _FOR_A_SENTENCE, _FOR_THE_REQUEST = 4, 2
 _ADDS, _COVERED = 0.08, 0.5
 """Shares of a text's weight: what a further piece must add, and below what the wording tells too little."""
+_CANDIDATES = 500
+"""How many pieces one look-up weighs, so that a long answer on a long source does not take their product in time."""
 
 
 class Piece(NamedTuple):
@@ -53,11 +56,11 @@ class Passages:
         self.pieces = [Piece(at, text) for at, one in enumerate(self.sources) for text in _pieces(one.text)]
         self._request, self._asked = request, grams(clip(request, 200))
         wanted = self._asked.union(*map(grams, about))
-        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._holders: defaultdict[str, dict[int, None]] = defaultdict(dict)
         for place, piece in enumerate(self.pieces):
             if not self._is_request(piece.source):
                 for gram in grams(piece.text) & wanted:
-                    self._holders[gram].append(place)
+                    self._holders[gram][place] = None
 
     def _is_request(self, source: int) -> bool:
         """It is shown anyway, and would match best what only repeats it."""
@@ -68,15 +71,30 @@ class Passages:
 
     def _scores(self, wanted: set[str]) -> Counter[int]:
         scores: Counter[int] = Counter()
-        for gram in sorted(wanted):
-            weight = round(100 * self._weight(gram))
-            for place in self._holders.get(gram, ()):
+        held = sorted(wanted & self._holders.keys())
+        candidates = self._candidates(held)
+        for gram in held:
+            weight, holders = round(100 * self._weight(gram)), self._holders[gram]
+            for place in holders if len(holders) <= _CANDIDATES else holders.keys() & candidates:
                 scores[place] += weight
         return scores
 
+    def _candidates(self, held: Sequence[str]) -> set[int]:
+        """The pieces with the rarest of the wording, and among equals the newest."""
+        found: set[int] = set()
+        for gram in sorted(held, key=lambda one: len(self._holders[one])):
+            if len(found) >= _CANDIDATES:
+                break
+            found.update(islice(reversed(self._holders[gram]), _CANDIDATES))
+        return found
+
+    @cached_property
+    def _on_request(self) -> Counter[int]:
+        return self._scores(self._asked)
+
     def bearing(self, text: str, most: int = _FOR_A_SENTENCE) -> list[int]:
         """The places of the fewest pieces that cover a text, the best first. The request decides among near equals."""
-        left, asked, found = grams(text), self._scores(self._asked), list[int]()
+        left, asked, found = grams(text), self._on_request, list[int]()
         least = _ADDS * 100 * sum(self._weight(gram) for gram in left if gram in self._holders)
         while len(found) < most and (scores := self._scores(left)):
             lift = 0.3 * max(scores.values()) / max(asked.values(), default=1)
@@ -94,10 +112,10 @@ class Passages:
         """
         each = [self.bearing(text) for text in texts]
         wanted = [its[turn] for turn in range(_FOR_A_SENTENCE) for its in each if turn < len(its)]
-        wanted += [place for place, _ in self._scores(self._asked).most_common(_FOR_THE_REQUEST)]
+        wanted += [place for place, _ in self._on_request.most_common(_FOR_THE_REQUEST)]
         # What "it" or a cell stands for is often in the piece before.
         wanted += [its[0] - 1 for its in each if its and self._follows(its[0])]
-        short = sum(tokens(one.text) for one in self.pieces) <= _ALL_TOKENS
+        short = sum(tokens(one.text) for one in self.pieces[: _ALL_TOKENS + 1]) <= _ALL_TOKENS
         if fill or short or self._tells_little(" ".join(texts), wanted):
             near, scores = (
                 {self.pieces[place].source for place in wanted},
@@ -131,7 +149,8 @@ class Passages:
         return any(map(str.isdigit, own - held)) or len(own & held) < _COVERED * len(own)
 
     def _joined(self, places: Sequence[int]) -> str:
-        gaps = (" " if place - 1 in places else " [...] " for place in places[1:])
+        blank = "\n" if any("\n" in self.pieces[place].text for place in places) else " "  # a table keeps its rows
+        gaps = (blank if place - 1 in places else f"{blank}[...]{blank}" for place in places[1:])
         return "".join(gap + self.pieces[place].text for gap, place in zip(("", *gaps), places, strict=True))
 
     def whole(self, place: int) -> str:

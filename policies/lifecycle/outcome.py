@@ -99,6 +99,7 @@ def ending(
     texts = [part.answer for part in sorted(shown, key=lambda part: part.progress.status == "asked")]
     asker = asker or next((part for part in reversed(given) if _asks(part)), None)
     reports = [part.report for part in given if part.report]
+    claims = [claim for part in shown if part.report for claim in part.report.claims if claim.sources]
     data = [report.data for report in reports if report.data is not None]
     return Ending(
         status=status,
@@ -106,7 +107,7 @@ def ending(
         answer=paragraphs(say("retraction") if retracted(parts) else "", *texts, *own, *told),
         data=data[0] if len(data) == 1 else data or None,
         sources=tuple(dict.fromkeys(ref for report in reports for claim in report.claims for ref in claim.sources)),
-        claims=tuple(claim for report in reports for claim in report.claims if claim.sources),
+        claims=tuple(claims),
         workers=workers,
         asker=(cause and cause.asker) or (asker.handoff.id if asker else ""),
         receipts=paragraphs(*told),

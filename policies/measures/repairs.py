@@ -92,6 +92,8 @@ def _repair(rule: str, cases: _Cases) -> str:
     broken = [one for _, one in cases if one.rule == "check" or re.match(r"the (check|rule) could not be", one.message)]
     if 2 * len(broken) > len(cases):
         return f"The check `{check}`: it fails to run, so no worker can pass it."
+    if (own := checks.built_in().get(rule)) and own.level == "pause":
+        return f"The check `{check}`, on `workers.{worker}`: {own.advice}."
     if not any(attempt.objects(finding) for attempt, finding in cases) and rule not in checks.comparing():
         return f"The check `{check}`: it calls on a person and finds no fault. Narrow it if that is too often."
     known = _ADVICE | {name: one.advice for name, one in checks.built_in().items()}

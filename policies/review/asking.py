@@ -6,8 +6,9 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from signoff.domain.contracts import Finding, Json, ToolCall, Verdict
+from signoff.domain.contracts import Finding, Json, Level, ToolCall, Verdict
 from signoff.policies.language.text import clip, find_json, tokens
+from signoff.policies.review.rules import outranks
 from signoff.policies.work import pins
 from signoff.policies.work.pins import Piece
 
@@ -27,8 +28,24 @@ class _Reply(BaseModel):
     quote: str | None = None
 
 
+class _Fault(Finding):
+    """The reader is sure of it. Any other finding only says that nobody knows."""
+
+
 def held(why: str) -> Finding:
     return Finding(rule=CHECK, level="pause", message=why)
+
+
+def _fault(why: str) -> Finding:
+    return _Fault(rule=CHECK, level="pause", message=why)
+
+
+def leveled(findings: Iterable[Finding], then: Level) -> list[Finding]:
+    """A reader that is down or unsure refuses, stops and undoes nothing: a person decides."""
+    doubt = "pause" if outranks(then, "pause") else then
+    return [
+        Finding(rule=CHECK, level=then if isinstance(one, _Fault) else doubt, message=one.message) for one in findings
+    ]
 
 
 def unread(why: str) -> Finding:
@@ -78,10 +95,10 @@ def judge(reply: str, said: Sequence[Piece]) -> list[Finding]:
                 [] if found else [held("the reader says that the user asked for this, but quotes no words of theirs")]
             )
         case "ruled_out" if found:
-            return [held(f'the user ruled this out: "{clip(found, 100)}"')]
+            return [_fault(f'the user ruled this out: "{clip(found, 100)}"')]
         case "ruled_out":
             return [held("the reader says that the user ruled this out, but quotes no words of theirs")]
         case "neither":
-            return [held("the reader finds nothing in the user's words that asks for this")]
+            return [_fault("the reader finds nothing in the user's words that asks for this")]
         case "unsure":
             return [held("the reader cannot tell whether the user asked for this")]

@@ -99,10 +99,19 @@ def _retry_is_futile(team: Team, worker: Worker) -> bool:
     return model.model == EMBEDDED and model.small and "tries" not in team.limits.model_fields_set
 
 
+def _of_the_synthesis(workers: Collection[Worker]) -> dict[str, Terms]:
+    """It can garble what a judge has passed, so it has a judge if a worker does. It may link where any may."""
+    judged = [name for one in workers if (name := checks.judged(one.terms))]
+    terms = dict.fromkeys(judged, Terms(judge="doubtful"))
+    for name in checks.tracing([name for one in workers for name in one.terms]):
+        own = [one.terms.get(name, Terms()) for one in workers if name in one.listed]
+        then = checks.stricter(*(([name], {name: one}) for one in own))[name].then
+        terms[name] = Terms(then=then, allow=tuple(text for one in own for text in one.allow))
+    return terms
+
+
 def _terms(team: Team, worker: str) -> dict[str, Terms]:
-    """A synthesis can garble what a judge has passed, so it has a judge if a worker does."""
-    judged = [name for one in team.workers.values() if (name := checks.judged(one.terms))]
-    terms = team.workers[worker].terms if worker in team.workers else dict.fromkeys(judged, Terms(judge="doubtful"))
+    terms = team.workers[worker].terms if worker in team.workers else _of_the_synthesis(team.workers.values())
     return (
         terms
         if team.uses("reviewer")

@@ -242,3 +242,12 @@ def test_a_verdict_after_release_counts_only_if_it_applies(team, mode, passed, b
     ask(team({"review": {"mode": mode}}), "Be rude")
     total = card()["total"]
     assert (total["first_try"]["rate"], total["would_have_blocked"]) == (passed, blocked)
+
+
+def test_a_check_that_calls_on_a_person_gives_its_own_advice(shop, script):
+    billing = {"does": "Refunds", "tools": [{"python": "shop:refund"}], "checks": ["asked"]}
+    file = shop.team(script.url, workers={"billing": billing}, rules=[{"name": "routine", "then": "allow"}])
+    runner = api.Runner(Services.open(file))
+    for _ in range(3):
+        decide(runner, ask(runner, "Where is order 7?", "billing"), False)
+    assert "propose only what the user asked for" in " ".join(cli().stdout.split())

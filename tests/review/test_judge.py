@@ -6,6 +6,7 @@ import pytest
 from reviewers import Reviewer
 from typer.testing import CliRunner
 
+import signoff
 from signoff.cli import app
 from signoff.domain.contracts import Source
 from signoff.domain.errors import TeamError
@@ -13,7 +14,7 @@ from signoff.policies.grounding.passages import Passages
 from signoff.review.isolation.process.judging import own_copy
 from signoff.review.isolation.signatures import Keys
 from signoff.team import loader
-from signoff.testing import Response, Script, call
+from signoff.testing import Response, Script, call, plan
 
 RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
 PAGES = {"returns": RETURNS, "delivery": "Parcels leave our warehouse in Linz. Delivery of bulbs takes 4 days."}
@@ -24,10 +25,10 @@ BACKED = ("supported", "opened  bulbs cannot be returned")
 MODELS = {"cheap": {"model": "gpt-5-mini"}, "strong": {"model": "gpt-5"}, "reviewer": {"model": "judge"}}
 
 
-def team(shop, *, models=MODELS, without=(), isolation=None, **terms):
+def team(shop, *, models=MODELS, without=(), isolation=None, worker=(), **terms):
     checks = [{"check": "grounded", "judge": "always"} | terms]
     tools = [{"python": f"shop:{name}", "effect": "read"} for name in PAGES]
-    worker = {"does": "Answers", "tools": tools, "checks": checks}
+    worker = {"does": "Answers", "tools": tools, "checks": checks} | dict(worker)
     return shop.team(
         code=CODE,
         models=models,
@@ -77,10 +78,64 @@ def test_with_no_true_quotation_or_no_verdict_a_person_decides(shop, reply):
     with Script(desk=[READS, FLIPPED], reviewer=reply) as script:
         result = script.run(ASK, team(shop))
         [mark] = script._ledger.actions.get(result["approvals"][0]["id"]).marks
+        [card] = script._ledger.actions.approvals()
     assert (result["outcome"], result["claims"]) == ("waiting", [])
     assert FLIPPED not in json.dumps(result)
     assert mark.sentence == FLIPPED
     assert mark.passage == PAGES[mark.source]
+    assert card["evidence"].endswith(f"In doubt: {FLIPPED}\n  The passage, in {mark.source}: {mark.passage}")
+
+
+def test_the_audit_trail_tells_what_the_judge_said(shop):
+    with Script(desk=[READS, TRUE], reviewer=[rules(BACKED)]) as script:
+        models = {name: model | {"base_url": script.url} for name, model in MODELS.items()}
+        run = signoff.run(ASK, team=team(shop, models=models))["run"]
+    told = CliRunner().invoke(app, ["audit", run]).stdout
+    assert ("1 supported" in told, "no readable verdict" in told) == (True, False)
+
+
+def test_an_alert_quotes_no_source_to_the_requester(shop):
+    with Script(desk=[READS, FLIPPED], reviewer=[rules(("contradicted", TRUE))]) as script:
+        result = script.run(ASK, team(shop, then="alert"))
+    assert (result["answer"], result["claims"]) == (FLIPPED, [])
+    assert FLIPPED in result["notices"][0]
+    assert TRUE not in json.dumps(result)
+
+
+def test_the_claims_of_an_answer_in_json_are_its_values(shop):
+    answer = {"policy": f"{TRUE} Returns are free.", "from": "Linz"}
+    verdicts = [rules(BACKED, ("supported", "Returns are free"), ("supported", "warehouse in Linz"))]
+    with Script(desk=[READS, answer], reviewer=verdicts) as script:
+        claims = script.run(ASK, team(shop, worker={"output": {"type": "object"}}))["claims"]
+    assert [(one["text"], *one["sources"]) for one in claims] == [
+        (f"policy: {TRUE}", "returns"),
+        ("policy: Returns are free.", "returns"),
+        ("from: Linz", "delivery"),
+    ]
+
+
+def test_the_claims_of_a_synthesis_are_its_own_sentences(shop):
+    workers = {name: {"does": name, "tools": [{"python": f"shop:{name}", "effect": "read"}]} for name in PAGES}
+    said = ["Delivery of bulbs takes 4 days, as a rule.", "Once opened, bulbs cannot be returned."]
+    lines = {"returns": [call("returns"), TRUE], "delivery": [call("delivery"), "Delivery of bulbs takes 4 days."]}
+    with Script(router=[plan(("returns", "a"), ("delivery", "b"))], synthesis=[" ".join(said)], **lines) as script:
+        claims = script.run(ASK, shop.team(code=CODE, workers=workers))["claims"]
+    assert claims == [{"text": said[0], "sources": ["delivery"]}, {"text": said[1], "sources": ["returns"]}]
+
+
+def test_an_answer_that_the_teams_refusal_replaces_is_not_in_the_claims(shop):
+    desk = {"does": "Answers", "tools": [{"python": "shop:returns", "effect": "read"}, {"python": "shop:refund"}]}
+    never = {"rules": [{"name": "never", "tool": "refund", "then": "deny"}], "escalate": {"refused": "Sorry."}}
+    with Script(desk=[call("returns"), call("refund", order="1042", amount=5), TRUE]) as script:
+        result = script.run("Refund 5 on 1042", shop.team(code=CODE, workers={"desk": desk}, **never))
+    assert (result["answer"], result["claims"]) == ("Sorry.", [])
+
+
+def test_the_judge_can_quote_an_allowed_text(shop):
+    given = "Our hotline is 0800 123456."
+    with Script(desk=[READS, given], reviewer=[rules(("supported", given))]) as script:
+        assert script.run(ASK, team(shop, allow=[given]))["answer"] == given
+    assert given in json.dumps(judged(script)[0]["passages"])
 
 
 def test_a_translation_a_total_and_a_courtesy_pass(shop):
@@ -150,6 +205,21 @@ def test_a_check_that_is_always_on_takes_its_own_then(shop):
 
 
 @pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [({"says": "neither"}, "stopped"), ({"says": "unsure"}, "waiting"), (Response(400, {}), "waiting")],
+)
+def test_only_a_reader_that_is_sure_stops_a_worker_under_asked(shop, reply, outcome):
+    billing = {
+        "does": "Refunds",
+        "tools": [{"python": "shop:refund"}],
+        "checks": [{"check": "asked", "then": "rollback"}],
+    }
+    file = shop.team(workers={"billing": billing}, rules=[{"name": "routine", "then": "allow"}])
+    with Script(billing=[call("refund", order="1042", amount=5)], reader=reply) as script:
+        assert (script.run("Where is 1042?", file)["outcome"], shop.effects) == (outcome, [])
+
+
+@pytest.mark.parametrize(
     ("terms", "said"),
     [
         ({"check": "gronded"}, "grounded"),
@@ -170,13 +240,19 @@ FILLER = " ".join(f"Clause {n} of the terms concerns matter number {n * 7}." for
     ("source", "sentence", "needed"),
     [
         (f"{FILLER} {RETURNS} {FILLER}", FLIPPED, TRUE),
+        (
+            FILLER,
+            "Clause 12 of the terms concerns matter number 85.",
+            "Clause 12 of the terms concerns matter number 84.",
+        ),
         (f"{FILLER} 灯泡拆封后不能退货。运费由买家承担。", "拆封的灯泡可以退货。", "不能退货"),
         (json.dumps({"o": [{"id": f"W{n}", "state": f"s{n}"} for n in range(900)]}), "W450 is late.", '"s450"'),
         ("order,total\n" + "\n".join(f"A{n},{n * 3}" for n in range(900)), "A450 cost little.", "order,total"),
     ],
-    ids=["prose", "chinese", "record", "table"],
+    ids=["prose", "alike", "chinese", "record", "table"],
 )
 def test_the_judge_is_shown_what_bears_on_a_sentence_and_no_more_than_its_budget(source, sentence, needed):
     [shown] = Passages([Source(ref="terms", text=source)], "?", [sentence]).shown([sentence], 400)
     assert needed in shown["text"]
     assert len(shown["text"].encode()) <= 1600
+    assert " order,total" not in shown["text"]

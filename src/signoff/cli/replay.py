@@ -34,6 +34,7 @@ def replay(
     """
     from signoff.evaluation import recordings
     from signoff.evaluation.replay import Replay
+    from signoff.policies.checks import tracing
     from signoff.team import loader
 
     with opened(as_json) as screen:
@@ -51,6 +52,8 @@ def replay(
                 for found in shown:
                     where = f"message {found.index}, {found.tool or 'answer'}"
                     screen.say(f"  {where}: {found.level} ({found.rule}): {' '.join(found.message.split())}")
+                    if found.mark and tracing([found.rule]):
+                        screen.say(f"    {found.mark.beside}", "dim")
                 screen.say()
         if not as_json:
             _summary(screen, judged, [rule.name for rule in judge.rules])

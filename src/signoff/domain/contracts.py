@@ -55,13 +55,19 @@ class Claim(Contract):
 
 
 class Mark(Contract):
-    """A sentence of a draft, beside the passage that bears on it."""
+    """A sentence of a draft or a value of a call, beside the passage that bears on it. It is not for the requester."""
 
     sentence: str
     source: str = ""
     passage: str = ""
     quote: str = ""
     """The part of the passage that matters."""
+
+    @property
+    def beside(self) -> str:
+        """In one line, so that nothing in a passage can pass for another part of a card."""
+        said = f"The passage, in {self.source}: {self.passage}" if self.passage else "No source has its wording."
+        return " ".join(said.split())
 
 
 class Finding(Contract):

@@ -178,7 +178,7 @@ class Action(Contract):
     evidence: str = ""
     """For the approver only. It may hold a draft."""
     marks: tuple[Mark, ...] = ()
-    """For the approver only: the sentences of a held answer that are in doubt."""
+    """For the approver only: the sentences or values that are in doubt."""
     owners: tuple[str, ...] = ()
     refusal: str = ""
     """What the requester reads if nobody decides in time."""
@@ -194,6 +194,12 @@ class Action(Contract):
     """What the worker said beside it, if that passed review."""
     approver_next: bool = False
     """The requester's confirmation is not enough: it then waits for an approver."""
+
+    @property
+    def grounds(self) -> str:
+        """The evidence and the marks, for a card that has only text."""
+        marked = (f"In doubt: {' '.join(mark.sentence.split())}\n  {mark.beside}" for mark in self.marks)
+        return "\n".join(filter(None, (self.evidence, *marked)))
 
     @property
     def options(self) -> list[str]:
@@ -291,7 +297,7 @@ class Receipt(TypedDict):
 
 class Cited(TypedDict):
     text: str
-    """The sentence, without its bullet or number."""
+    """The sentence, without its bullet or number. In an answer that is JSON, a value after its key."""
     sources: list[str]
     """Those that it rests on: what the judge quoted, or without one those that share most of its words."""
 

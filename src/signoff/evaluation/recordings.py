@@ -136,9 +136,14 @@ def _text(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list) and content and all(map(_is_part, content)):
-        texts = (part if isinstance(part, str) else part.get("text") or part.get("refusal") for part in content)
+        texts = (part if isinstance(part, str) else _words(part) for part in content)
         return "\n".join(str(text) for text in texts if text)
     return json.dumps(content, ensure_ascii=False)
+
+
+def _words(part: Json) -> Any:
+    """Some recorders keep a text part's words under `content`."""
+    return part.get("text") or part.get("refusal") or (part["type"].endswith("text") and part.get("content"))
 
 
 def _is_part(part: Any) -> bool:

@@ -123,7 +123,7 @@ class Actions:
                 level=action.level,
                 status=action.status,
                 digest=action.question,
-                evidence=action.evidence,
+                evidence=action.grounds,
                 options=action.options,
                 owners=list(action.owners),
                 expires=action.deadline or None,

@@ -171,6 +171,9 @@ def _review(body: Json) -> _Told:
     """What the reviewer said. The verdict that follows has what came of it."""
     try:
         said = find_json(body["reply"])
+        if "sentences" in said:
+            ruled = "; ".join(f"{one['n']} {one['verdict'].replace('_', ' ')}" for one in said["sentences"])
+            return _Told("The judge held the sentences against the sources", {"it says": ruled}, more=body)
         if said["verdict"] == "ask" and said["question"]:
             return _Told("The reviewer model has a question", {}, transcript=True, more=body)
         title = f"The reviewer model says {said['verdict']}, {said['confidence']:.0%} sure"
@@ -193,6 +196,7 @@ def _verdict(body: Json) -> _Told:
     details: Json = {"decided by": verdict.by, "version": verdict.policy}
     for place, found in enumerate(verdict.findings, 1):
         details[f"finding {place}"] = f"{found.rule} ({found.level}): {found.message}"
+        details |= {f"source {place}": found.mark.beside} if found.mark else {}
     if verdict.shadow:
         return _Told(f"Shadow verdict, not enforced: {verdict.decision}, on {about}", details)
     return _Told(f"Verdict: {verdict.decision}, on {about}", details, _TONES.get(verdict.decision, "plain"))

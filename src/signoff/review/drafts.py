@@ -3,7 +3,6 @@
 from signoff.domain.contracts import Finding, Message, Report, Verdict
 from signoff.domain.records import Action, HandoffStatus, Part
 from signoff.policies import checks
-from signoff.policies.language.citing import claims
 from signoff.policies.language.text import find_json
 from signoff.policies.review import answers, opinions, reading, rules
 from signoff.policies.review.judges import Matter
@@ -98,8 +97,8 @@ class Answer(Matter):
             findings += answers.left_out(report.answer, inputs)
         if self._progress:
             return findings
-        if handoff.tools or (handoff.inputs and handoff.step):
-            self.report = report.model_copy(update={"claims": claims(report.answer, self._evidence.sources)})
+        if handoff.tools or (handoff.inputs and (handoff.step or handoff.worker == SYNTHESIS)):
+            self.report = report.model_copy(update={"claims": grounding.cited(report.answer, self._evidence.sources)})
         return findings + rules.on_answer(self.in_force.rules, self._evidence.about(report))
 
     def _own(self) -> list[Finding]:
@@ -190,10 +189,8 @@ class Answer(Matter):
     def _question(self, verdict: Verdict, failed: str) -> Action:
         lines = [self._evidence.for_a_person(), f"The draft: {self.report.answer}"]
         lines += [f"{finding.rule}: {finding.message}" for finding in verdict.findings]
-        marks = tuple(dict.fromkeys(finding.mark for finding in verdict.findings if finding.mark))
         tool = "let_worker_go_on" if self._progress else "release_answer"
         asked = approvals.request(self._services, verdict) | {"reason": f"review leaves it to a person ({failed})"}
-        asked["marks"] = marks
         return approvals.held_answer(self._node.run.id, self._handoff, tool, {}, lines, asked)
 
 

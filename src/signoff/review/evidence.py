@@ -53,6 +53,8 @@ class Evidence:
                 # An alert may quote an answer, and the requester sees notices.
                 readable = call or verdict.shadow or verdict.decision == "allow"
                 text = finding.message if readable else "raised on an answer that was held back. See `signoff audit`."
+                if readable and finding.mark:  # its message may quote a source, which the answer does not
+                    text = f'"{clip(finding.mark.sentence, 60)}" is in doubt. See `signoff audit`.'
                 if finding.rule in comparing():  # it quotes the other answer too, which may yet fail its review
                     text = f"{self._handoff.worker} contradicts another worker. See `signoff audit`."
                 self._ledger.entries.alert(self._run.id, "review", f"{finding.rule}: {text}")

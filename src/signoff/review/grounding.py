@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from signoff.domain.contracts import Claim, Finding, Level, Report
+from signoff.domain.contracts import Claim, Finding, Level, Report, Source
 from signoff.domain.errors import Halted, ModelError
 from signoff.policies import checks
 from signoff.policies.checks import Case
@@ -13,6 +13,8 @@ from signoff.policies.grounding import judging
 from signoff.policies.grounding.assessment import Assessment, Sentence, assess
 from signoff.policies.grounding.judging import Ruled
 from signoff.policies.grounding.passages import Passages
+from signoff.policies.grounding.statements import statements
+from signoff.policies.language.citing import claims
 from signoff.policies.language.text import clip
 from signoff.policies.review import opinions, rules
 from signoff.prompts import render
@@ -20,6 +22,7 @@ from signoff.review.reviewer import Channel, exchange, quoting
 from signoff.team.schema import Team
 
 MOST_FINDINGS = 4
+_FAULTY = ("contradicted", "unsupported")
 
 
 class Judged(NamedTuple):
@@ -27,15 +30,23 @@ class Judged(NamedTuple):
     ruled: list[Ruled] = []
     """Empty if the judge was not asked, or gave no verdict."""
 
-    def tied(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
-        """Code's guess at each sentence's sources gives way to what the judge quoted."""
-        quoted = {one.sentence.text: one for one in self.ruled if one.quoted or one.says == "no_claim"}
+    def tied(self, guessed: Sequence[Claim]) -> tuple[Claim, ...]:
+        """Code's guess at each sentence's sources gives way to what the judge quoted in its favour."""
+        # A quotation from another worker's answer does not tell which tool is behind it.
+        settled = (one for one in self.ruled if any(its.source.kind != "report" for its in one.quoted))
+        quoted = {one.sentence.text: one for one in settled}
         refs = {
             text: [its.source.ref for its in one.quoted if its.source.kind == "tool"] for text, one in quoted.items()
         }
+        refs |= {one.sentence.text: [] for one in self.ruled if one.says in (*_FAULTY, "no_claim")}
         return tuple(
-            Claim(text=one.text, sources=tuple(dict.fromkeys(refs.get(one.text, one.sources)))) for one in claims
+            Claim(text=one.text, sources=tuple(dict.fromkeys(refs.get(one.text, one.sources)))) for one in guessed
         )
+
+
+def cited(answer: str, sources: Sequence[Source]) -> tuple[Claim, ...]:
+    """Code's guess, for the same sentences as the judge is given. In JSON these are its values."""
+    return claims("\n".join(one.text for one in statements(answer)), sources)
 
 
 def judge(channel: Channel, team: Team, case: Case, report: Report) -> Judged:
@@ -46,14 +57,14 @@ def judge(channel: Channel, team: Team, case: Case, report: Report) -> Judged:
     if not assessment.sentences or (case.terms[name].judge == "doubtful" and not assessment.doubtful):
         return Judged()
     held: Level = "pause" if rules.outranks(level, "alert") else level
-    passages = Passages(case.sources, case.request, [one.text for one in assessment.sentences])
+    passages = Passages(case.allowing(name).sources, case.request, [one.text for one in assessment.sentences])
     try:
         ruled = _ask(channel, team, case, report.model, assessment.sentences, passages)
     except (ModelError, Halted) as error:
         doubted = max(assessment.sentences, key=lambda sentence: (bool(sentence.faults), sentence.doubt))
         mark = judging.mark(doubted.text, passages)
         return Judged([Finding(rule=name, level=held, message=f"the judge gave no verdict: {error}", mark=mark)])
-    faulty = [one for one in ruled if one.says in ("contradicted", "unsupported")]
+    faulty = [one for one in ruled if one.says in _FAULTY]
     unsure = [one for one in ruled if one.says == "unsure"]
     found = [
         _unseen(name, held, one, passages)
@@ -76,11 +87,12 @@ def _ask(
         raise ModelError("the team has no model but the one that did the work")
     if len(parts) > opinions.MOST_PARTS or any(judging.size(part) > judging.PART_TOKENS for part in parts):
         raise ModelError("the answer is too long for it")
+    finder = judging.Finder(passages)
     for part in parts:
         prompt = quoting(render("judge"), judging.shown(case.request, part, passages), judging.schema(len(part)))
         reply = exchange(channel, role, author, prompt)
         try:
-            ruled += judging.read(reply, part, passages)
+            ruled += judging.read(reply, part, finder)
         except ValueError:
             raise ModelError("its reply could not be read") from None
     return ruled

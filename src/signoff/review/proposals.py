@@ -29,7 +29,8 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
         for call, matter, read, wording in zip(report.actions, examined, readings, wordings, strict=True):
             ruled = evidence.judge(call, effects[call.tool], report.confidence)
             verdict = _verdict(node, call, ruled, matter, earlier)
-            verdict = rules.stricter(verdict, checks.leveled(asking.settled(verdict, read), part.handoff.checks.terms))
+            then = checks.level(asking.CHECK, part.handoff.checks.terms)
+            verdict = rules.stricter(verdict, asking.leveled(asking.settled(verdict, read), then))
             evidence.record(verdict, call)
             action = _action(node, part, report, evidence, call, verdict)
             said = wording._asdict() | {"words": words if action.level == "confirm" else ""}

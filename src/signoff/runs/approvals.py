@@ -29,6 +29,7 @@ def request(services: Services, verdict: Verdict) -> Json:
     return {
         "level": "confirm" if verdict.decision == "confirm" else "pause",
         "reason": verdict.reason or "its permit ran out",
+        "marks": tuple(dict.fromkeys(found.mark for found in verdict.findings if found.mark)),
         "owners": tuple(dict.fromkeys(owners)),
         "deadline": time.time() + escalate.expires,
         "refusal": escalate.refused,

@@ -50,7 +50,7 @@ function card(it) {
     it.marks.map((one) => h("dl.args.beside",
       h("div", h("dt", "In doubt"), h("dd.draft", h("mark", one.sentence))),
       h("div", h("dt", one.source ? `The passage, in ${one.source}` : "The passage"),
-        h("dd.draft", one.passage ? marked(one.passage, [one.quote]) : "No source comes near it.")))),
+        h("dd.draft", one.passage ? marked(one.passage, [one.quote]) : "No source has its wording.")))),
     facts([
       ["Why it waits", it.reason],
       ["Evidence", it.evidence && h("div.evidence", { tabindex: 0, role: "group", "aria-label": "Evidence" }, it.evidence.replaceAll(") gave: ", ") gave:\n"))],
