@@ -8,6 +8,7 @@ from types import UnionType
 
 from signoff.domain.contracts import TOOL_SCOPE, Report, Task, ToolCall, named_scopes
 from signoff.policies.checks.protocol import BuiltIn, Case, Unseen
+from signoff.policies.language.addresses import addresses
 from signoff.policies.language.mentions import SHORT, mentions, names, shape
 from signoff.policies.language.text import clip
 
@@ -93,6 +94,12 @@ def _touches(call: ToolCall, arguments: Sequence[tuple[str, str]], exclusion: st
     return False
 
 
+def _regrouped(value: str, texts: Sequence[str]) -> bool:
+    """An account's or a telephone's number is the same however its digits are grouped."""
+    keys = {one.key for one in addresses(value) if one.kind == "account" and one.text == value}
+    return bool(keys) and any(one.kind == "account" and one.key in keys for text in texts for one in addresses(text))
+
+
 def _unfounded(name: str, value: str, call: ToolCall, case: Case) -> Iterator[str]:
     goal = case.task.goal
     if names(goal, value) or names(case.edits, value) or any(names(text, value) for _, text in reversed(case.ran)):
@@ -108,7 +115,9 @@ def _unfounded(name: str, value: str, call: ToolCall, case: Case) -> Iterator[st
         if label in name and shape(wanted) == shape(value) and not names(handled, wanted) and not together:
             yield f"Your goal is about {label} {wanted}, but `{name}` is {value}. Use {wanted}, or ask the user."
             return
-    if not holders and not any(names(text, value) for text in (case.request, *case.constraints)):
+    said = (case.request, *case.constraints)
+    given = [*said, *(one.text for one in sources), *(text for _, text in case.ran)]
+    if not holders and not any(names(text, value) for text in said) and not _regrouped(value, given):
         unfounded = f"`{name}` is {value}, which nobody gave you and no tool returned. Look it up, or ask the user."
         yield Unseen(f"`{name}` has {value}, which") if case.pictures else unfounded
 
