@@ -35,7 +35,7 @@ docs: install
 
 install: .venv/installed
 
-.venv/installed: PACKAGES = -e ".[server,dev]"
+.venv/installed: PACKAGES = -e ".[server,dev,anthropic,bedrock,google,ollama]"
 .venv/installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv ..."
 	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install -q uv; }

@@ -24,8 +24,8 @@ from genai_prices.data_snapshot import get_snapshot
 import signoff
 from signoff.domain.contracts import Message
 from signoff.domain.errors import Halted, ModelError
-from signoff.domain.home import home
-from signoff.models import prices, reasoning
+from signoff.ledger import open_ledger
+from signoff.models import prices
 from signoff.models.backends import backend_for, embedded
 from signoff.models.dialects import Prompt, Unusable, decode
 from signoff.team.schema import Model
@@ -246,22 +246,23 @@ def test_what_is_no_whole_answer_is_named_and_never_passed_as_one(shop, reply, n
     assert "Half" not in result["answer"]
 
 
-def test_signatures_and_reasoning_go_back_with_their_calls_and_not_to_the_ledger(shop):
+def test_signatures_and_reasoning_go_back_with_their_calls_and_are_not_shown(shop):
     signed = LOOKUP | {"extra_content": {"google": {"thought_signature": "signed-1"}}}
     reasoning = {
         "reasoning_content": "Look it up.",
         "reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}],
     }
     with Script(orders=[whole(tool_calls=[signed], **reasoning), "The total is 178."]) as script:
-        assert signoff.run("Order 1042?", shop.team(script.url), worker="orders")["outcome"] == "done"
+        result = signoff.run("Order 1042?", shop.team(script.url), worker="orders")
     again = script.requests[1].body["messages"][-2]
     assert again["tool_calls"][0]["extra_content"] == signed["extra_content"]
     assert again.items() >= reasoning.items()
-    assert not any(b"signed-1" in file.read_bytes() for file in home().glob("ledger*"))
+    entries = open_ledger().entries.of_run(result["run"])
+    assert result["outcome"] == "done" and "signed-1" not in repr((result, entries))
+    assert any("signed-1" in str(entry.reasoning) for entry in entries)
 
 
-def test_calls_whose_signatures_are_lost_are_told_as_text_for_that_request_only(shop, monkeypatch):
-    monkeypatch.setattr(reasoning, "MOST_CALLS", 0)
+def test_calls_whose_signatures_are_lost_are_told_as_text_for_that_request_only(shop):
     unsigned = refusal(400, "Function call is missing a thought_signature in functionCall parts.")
     with Script(orders=[call("lookup", order="1042"), unsigned, "The total is 178.", "Which order?"]) as script:
         assert signoff.run("Order 1042?", shop.team(script.url), worker="orders")["answer"] == "The total is 178."

@@ -147,12 +147,24 @@ class Picture(Contract):
         return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{self.data}"}}
 
 
+class Reasoning(Contract):
+    """What a model wants back with its tool calls."""
+
+    by: str
+    """The digest of that model's address and name."""
+    sealed: str
+    """JSON that only its backend reads."""
+    tokens: int
+
+
 class Message(Contract):
     """One line of a worker's transcript, or of a prompt."""
 
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
+    reasoning: Reasoning | None = Field(None, exclude=True, repr=False)
+    """Behind those calls. It is left out wherever a contract is written down."""
     answers: ToolCall | None = None
     """The call that a tool message is the result of."""
     ran: bool = False

@@ -6,13 +6,13 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from signoff.domain.contracts import Json, Message, ToolResult
+from signoff.domain.contracts import Json, Message, Reasoning, ToolResult
 from signoff.ledger import packing
 from signoff.ledger.database import Database, Row
 
@@ -43,6 +43,7 @@ Kind = Literal[
     "trial",
     "erasure",
 ]
+REASONING = "reasoning"
 _SELECT = "SELECT id, run, at, kind, agent, handoff, body FROM entries WHERE body IS NOT NULL AND "
 
 
@@ -55,6 +56,8 @@ class Entry:
     agent: str
     handoff: str
     body: Json
+    reasoning: Json | None = field(default=None, repr=False)
+    """A model's, stored with its message. It is no part of the body, so nothing that shows entries shows it."""
 
 
 def link(*parts: object) -> str:
@@ -90,7 +93,15 @@ class Entries:
                 log.error("An entry is missing from the %s (%s).", name, type(error).__name__)
 
     def add(
-        self, run: str, kind: Kind, agent: str, body: BaseModel | Json, handoff: str = "", *, quotes: int = 0
+        self,
+        run: str,
+        kind: Kind,
+        agent: str,
+        body: BaseModel | Json,
+        handoff: str = "",
+        *,
+        quotes: int = 0,
+        reasoning: Reasoning | None = None,
     ) -> int:
         """A contract's defaults are not stored, so to change one would change what old entries say.
 
@@ -100,6 +111,8 @@ class Entries:
             text = packing.packed(body, quotes, self._stored(quotes) if quotes else None)
         else:
             text = body.model_dump_json(exclude_defaults=True) if isinstance(body, BaseModel) else json.dumps(body)
+        if reasoning:
+            text = f'{text[:-1]},"{REASONING}":{reasoning.model_dump_json()}}}'
         salt = secrets.token_hex(16)
         digest = salted(salt, text)
         with self._db.atomic(run):
@@ -114,23 +127,25 @@ class Entries:
             self._db.rows("UPDATE runs SET head = :chain WHERE id = :run", chain=chain, run=run)
             written = partial(Entry, entry, run, at, kind, agent, handoff)
             if watcher := self.watcher:
-                self._db.after_commit(lambda: watcher(written(self._body(kind, text))))
+                self._db.after_commit(lambda: watcher(written(self._body(kind, json.loads(text)))))
             if kind in self._listeners:
-                self._db.after_commit(partial(self._tell, written(self._body(kind, text))))
+                self._db.after_commit(partial(self._tell, written(self._body(kind, json.loads(text)))))
         return int(entry)
 
     def _stored(self, entry: int) -> Json:
         row = self._db.row(_SELECT + "id = :id", id=entry)
         return dict(json.loads(row.body)) if row else {}
 
-    def _body(self, kind: Kind, text: str) -> Json:
-        body: Json = json.loads(text)
+    def _body(self, kind: Kind, body: Json) -> Json:
         if kind in ("message", "result"):
+            body.pop(REASONING, None)
             return packing.unpacked(body, lambda entry: self._stored(entry).get("text", ""))
         return body
 
     def _entry(self, row: Row) -> Entry:
-        return Entry(row.id, row.run, row.at, row.kind, row.agent, row.handoff, self._body(row.kind, row.body))
+        stored = json.loads(row.body)
+        reasoning = stored.get(REASONING) if row.kind == "message" else None
+        return Entry(row.id, row.run, row.at, row.kind, row.agent, row.handoff, self._body(row.kind, stored), reasoning)
 
     def result(self, entry: int) -> ToolResult | None:
         row = self._db.row(_SELECT + "id = :id", id=entry)
@@ -209,4 +224,4 @@ class RecordingStore:
 
 
 def message(entry: Entry) -> Message:
-    return Message(**entry.body, id=entry.id, handoff=entry.handoff)
+    return Message(**entry.body, reasoning=entry.reasoning, id=entry.id, handoff=entry.handoff)

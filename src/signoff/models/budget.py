@@ -13,7 +13,7 @@ from signoff.domain.records import Run
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.ledger.days import DayFull
-from signoff.models import pictures, prices
+from signoff.models import pictures, prices, reasoning
 from signoff.models.backends.replies import Tokens
 from signoff.observe import tracing
 from signoff.team.schema import DayCap, Limits, Model
@@ -83,6 +83,7 @@ def reserve(ledger: Ledger, speaker: Speaker, model: Model, request: Json) -> tu
     # No tokenizer makes more than a token of a byte.
     most_input = len(json.dumps(request | {"messages": messages}, ensure_ascii=False).encode(errors="replace"))
     most_input += TEMPLATE_TOKENS + shown * pictures.most_tokens(model.model)
+    most_input += request.get(reasoning.RESERVED, 0)
     limits: dict[str, Limits | DayCap | None] = {
         "limits": run.limits,
         "limits.day": run.limits.day,
@@ -91,7 +92,9 @@ def reserve(ledger: Ledger, speaker: Speaker, model: Model, request: Json) -> tu
     in_dollars = [key for key, caps in limits.items() if caps and caps.usd is not None]
     until = time.monotonic() + DAY_PATIENCE
     while True:
-        worst = replace(priced(model, Tokens(most_input, output=output, written=most_input)), estimated=True)
+        # All of it may be written to the cache, or none, and a team's `price` can make either the dearer.
+        cases = (priced(model, Tokens(most_input, output=output, written=written)) for written in (most_input, 0))
+        worst = replace(max(cases, key=lambda case: case.usd or 0), estimated=True)
         for key in in_dollars if worst.usd is None else ():
             ledger.entries.alert(run.id, speaker.agent, unpriced(model, key))
         try:

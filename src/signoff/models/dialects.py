@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from signoff.domain.contracts import Json, Message, ToolCall, new_id
+from signoff.domain.contracts import Json, Message, Reasoning, ToolCall, new_id
 from signoff.domain.errors import ModelError
 from signoff.policies.language.text import clean, find_json, storable, without_thoughts
 from signoff.prompts import render
@@ -52,6 +52,7 @@ class Completion:
     model: str = ""
     native: bool = False
     """Tools were offered in the API's own way."""
+    reasoning: Reasoning | None = field(default=None, repr=False)
 
 
 _ANSWER = Offer(

@@ -146,10 +146,11 @@ class ModelGateway:
         self, speaker: Speaker, backend: Backend, prompt: Prompt, lacks: set[Feature], on_text: OnText | None
     ) -> Completion:
         model, request = backend.model, dialects.encode(prompt, lacks, small=backend.model.small)
-        reasoning.restore(backend.identity, request)
-        with self._books.charge(speaker, model, request | model.params) as (worst, settle):
+        whole, thought = reasoning.restored(backend.identity, prompt.messages, request)
+        booked = request | model.params | ({reasoning.RESERVED: thought} if thought else {})
+        with self._books.charge(speaker, model, booked) as (worst, settle):
             try:
-                response = backend.send(request, lacks, speaker.agent, worst.output_tokens, on_text)
+                response = backend.send(whole, lacks, speaker.agent, worst.output_tokens, on_text)
                 used = priced(model, response.tokens) if response.tokens else worst
             except Exception as error:  # a call left open would keep the others waiting for its reservation
                 used = worst
@@ -167,8 +168,8 @@ class ModelGateway:
         if response.fault:
             raise Unusable(response.fault)
         completion = dialects.decode(prompt, request, response.text, response.calls)
-        reasoning.keep(backend.identity, completion.calls, response)
-        return replace(completion, model=model.model, native="tools" in request)
+        kept = reasoning.of(backend.identity, completion.calls, response)
+        return replace(completion, model=model.model, native="tools" in request, reasoning=kept)
 
 
 def _share(used: Usage, limits: Limits) -> float:

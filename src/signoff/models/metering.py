@@ -12,13 +12,11 @@ from signoff.domain.errors import Halted, ModelError, SignoffError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.models import budget, pictures
+from signoff.models.backends import messages as replies
+from signoff.models.backends import providers, quirks
 from signoff.models.backends.replies import Tokens
 from signoff.observe import tracing
 from signoff.team.schema import Model, Team
-
-# LangChain passes on each provider's own words for why a reply ended. The last is OpenAI's Responses API.
-_ENDINGS = ("finish_reason", "stop_reason", "done_reason", "status")
-_CUT = {"length", "max_tokens", "content_filter", "incomplete"}
 
 
 class Meter(BaseCallbackHandler):
@@ -51,7 +49,9 @@ class Meter(BaseCallbackHandler):
             raise ModelError(f"The agent's model {name} has no output limit, so no budget holds. Set its `max_tokens`.")
         known = next((model for model in self._team.models.values() if model.model == name), None)
         declared: Json = {"price": known.price, "pictures": known.pictures} if known else {}
-        model = Model(model=name, max_tokens=limit, **declared)
+        # Bedrock and Vertex have prices of their own.
+        provider = providers.ALIASES.get(str(about.get("ls_provider")))
+        model = Model(model=name, provider=provider, max_tokens=limit, **declared)
         said = convert_to_openai_messages(messages)
         shown, self._pictures = pictures.taken_out(said)
         if self._pictures and model.pictures is False:
@@ -70,7 +70,7 @@ class Meter(BaseCallbackHandler):
         reply = response.generations[0][0]
         message = getattr(reply, "message", None)
         how = (reply.generation_info or {}) | getattr(message, "response_metadata", {})
-        cut = any(str(how.get(name)).lower() in _CUT for name in _ENDINGS)
+        cut = message and quirks.fault(replies.endings(message, how)) in (quirks.CUT_OFF, quirks.REFUSED)
         self.fault = ModelError("The reply of the agent's model was cut off. Raise its `max_tokens`.") if cut else None
         self._settle(run_id, getattr(message, "usage_metadata", None), reply.text, str(self.fault or ""))
 
@@ -86,10 +86,7 @@ class Meter(BaseCallbackHandler):
         if run_id not in self._open:
             return
         call, model, used, traced = self._open.pop(run_id)
-        if usage and (read := usage["input_tokens"]):
-            details = usage.get("input_token_details", {})
-            cached = min(details.get("cache_read") or 0, read)
-            written = min(details.get("cache_creation") or 0, read - cached)
-            used = budget.priced(model, Tokens(read, cached, usage["output_tokens"], written))
+        if counted := replies.tokens(usage):
+            used = budget.priced(model, counted)
         self._ledger.calls.settle(call, used, error)
         traced(used, output, error)

@@ -2,16 +2,23 @@
 
 import time
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
+from signoff.models.backends import clients, providers
 from signoff.team.schema import Model
 
 
 def usd(model: Model, input_tokens: int, cached_tokens: int, output_tokens: int, written: int = 0) -> float | None:
     """`written` is the part of the input that went into the provider's cache."""
+    provider = providers.listed(model)
     if price := model.price:
-        fresh, cached, output, fee = price.input, price.cached, price.output, 0.0
-    elif (listed := _listed(model.model, model.base_url, int(time.time() // 60))) is not None:
+        fresh, cached, output = price.input, price.cached, price.output
+        fee = 0 if price.written is None else written * (price.written - fresh) / 1e6
+    elif provider.self_hosted:  # A local server passes a model whose name ends so on to its maker's cloud.
+        return 0.0 if _local(clients.address(model, provider)) and not model.model.endswith("cloud") else None
+    elif (listed := _listed(model.model, model.base_url, provider.prices, int(time.time() // 60))) is not None:
         fresh, cached = _rate(listed, "input_mtok", input_tokens) or 0, _rate(listed, "cache_read_mtok", input_tokens)
         output = _rate(listed, "output_mtok", input_tokens) or 0
         fee = (_rate(listed, "requests_kcount", input_tokens) or 0) / 1000 if input_tokens else 0
@@ -22,15 +29,24 @@ def usd(model: Model, input_tokens: int, cached_tokens: int, output_tokens: int,
     return (read + output_tokens * output) / 1e6 + fee
 
 
+def _local(address: str) -> bool:
+    name = urlsplit(f"//{clients.host(address)}").hostname or ""
+    try:
+        return ip_address(name).is_loopback or ip_address(name).is_unspecified
+    except ValueError:
+        return name == "localhost"
+
+
 @lru_cache(maxsize=256)
-def _listed(name: str, base_url: str | None, minute: int) -> dict[str, Any] | None:
+def _listed(name: str, base_url: str | None, provider: str, minute: int) -> dict[str, Any] | None:
     """genai-prices' rates, kept because its own sum is slow, and for a minute because some go by the time of day."""
     import genai_prices  # slow to import, and not needed for a model with its own price
 
     # The provider behind the address knows best. Behind a proxy, the model's name has to do.
-    for address in dict.fromkeys((base_url, None)):
+    clues: list[dict[str, Any]] = [{"provider_api_url": base_url}, {"provider_id": provider}]
+    for clue in (*(clue for clue in clues if all(clue.values())), {}):
         try:
-            return vars(genai_prices.calc_price(genai_prices.Usage(), name, provider_api_url=address).model_price)
+            return vars(genai_prices.calc_price(genai_prices.Usage(), name, **clue).model_price)
         except LookupError:
             continue
     return None

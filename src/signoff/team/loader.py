@@ -18,6 +18,7 @@ from signoff.team.validation import checks, outputs, own_checks
 from signoff.team.validation.branches import check_branches
 from signoff.team.validation.explain import validated
 from signoff.team.validation.language import check_language
+from signoff.team.validation.providers import check_providers
 from signoff.team.validation.unused_keys import check_unused_keys
 from signoff.team.variables import expand
 from signoff.tools import toolbox
@@ -115,6 +116,7 @@ def load(path: str | Path) -> Loaded:
     team.workers, guessed = workers, None
     if not team.models:
         team.models, guessed = default_models()
+    check_providers(team, problems)
     checks.check_reviewers(team, problems)
     checks.check_tiers(team, base, problems)
     check_branches(team, tools, problems)

@@ -111,9 +111,7 @@ class Script:
 
     def _services(self, team: str | Path | None) -> Services:
         loaded = loader.load(loader.find(team))
-        here: Json = {"base_url": self.url, "headers": {}, "small": False}
-        here |= dict.fromkeys(("api_key_env", "deployment", "api_version"))
-        models = {name: model.model_copy(update=here) for name, model in loaded.team.models.items()}
+        models = {name: model.played_at(self.url) for name, model in loaded.team.models.items()}
         return Services.of(replace(loaded, team=loaded.team.model_copy(update={"models": models})), self._ledger)
 
     def _reply(self, request: Request) -> Reply:

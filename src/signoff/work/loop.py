@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from pydantic import ValidationError
 
-from signoff.domain.contracts import Message, Report, Source, ToolCall, ToolResult, new_id
+from signoff.domain.contracts import Message, Reasoning, Report, Source, ToolCall, ToolResult, new_id
 from signoff.domain.errors import Halted, ToolError
 from signoff.domain.records import Action, Part
 from signoff.models.dialects import Completion, Prompt, Unusable
@@ -45,7 +45,7 @@ class Work:
             calls = ()
         reply, confidence = Completion(), None
         while True:
-            if proposed := self._use(calls, confidence):
+            if proposed := self._use(calls, confidence, reply.reasoning):
                 return Report(
                     status="proposed", answer=reply.text, actions=proposed, confidence=confidence, model=reply.model
                 )
@@ -116,10 +116,12 @@ class Work:
         args = {name: value for name, value in call.args.items() if name not in names}
         return describing.filled(template, call.model_copy(update={"args": args}), say).text
 
-    def _use(self, calls: tuple[ToolCall, ...], confidence: float | None) -> tuple[ToolCall, ...]:
+    def _use(
+        self, calls: tuple[ToolCall, ...], confidence: float | None, reasoning: Reasoning | None
+    ) -> tuple[ToolCall, ...]:
         """Answers the calls that the worker may make by itself, and returns the others."""
         if calls:
-            self._note(Message(role="assistant", calls=calls))
+            self._note(Message(role="assistant", calls=calls, reasoning=reasoning))
         proposed = []
         for call in calls:
             self.ledger.calls.check_live(self.run.id, self.handoff.id)
@@ -189,7 +191,9 @@ class Work:
             )
 
     def _note(self, message: Message, quotes: int = 0) -> None:
-        entry = self.ledger.entries.add(self.run.id, "message", self.name, message, self.handoff.id, quotes=quotes)
+        entry = self.ledger.entries.add(
+            self.run.id, "message", self.name, message, self.handoff.id, quotes=quotes, reasoning=message.reasoning
+        )
         self.said.append(message.model_copy(update={"id": entry}))
 
 

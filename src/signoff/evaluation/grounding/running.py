@@ -33,7 +33,7 @@ SETTINGS: tuple[Judge, ...] = get_args(Judge)
 NAME = f"{TRIAL}review-eval"
 OUTAGES = 3
 """So many in a row end the command."""
-_REPLY_DEPENDS_ON = {"model", "base_url", "deployment", "max_tokens", "params", "small"}
+_REPLY_DEPENDS_ON = {"model", "provider", "base_url", "deployment", "max_tokens", "params", "small"}
 
 
 class Fate(NamedTuple):

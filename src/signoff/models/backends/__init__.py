@@ -9,6 +9,10 @@ if TYPE_CHECKING:
 
 def backend_for(model: "Model") -> "Backend":
     """Raises ModelError if its key or its package is missing. Only the backend that is used is imported."""
+    if model.provider and not model.scripted:
+        from signoff.models.backends.chat import Chat
+
+        return Chat(model)
     from signoff.models.backends.completions import Completions
 
     return Completions(model)

@@ -18,7 +18,7 @@ from signoff.models.backends.failures import Failure
 from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
-from signoff.policies.language.text import clean, tokens
+from signoff.policies.language.text import tokens
 from signoff.team.schema import EMBEDDED, Model
 
 OPENAI = "https://api.openai.com/v1"
@@ -49,8 +49,7 @@ class Completions:
             self._headers |= {"api-key": key} if model.api_version else {"authorization": f"Bearer {key}"}
         extra = {name.lower(): value.get_secret_value() for name, value in model.headers.items()}
         self._headers |= extra
-        hidden = (key, self._url.password, *extra.values(), *(value.partition(" ")[2] for value in extra.values()))
-        self._secrets = sorted((secret for secret in hidden if len(secret) > 3), key=len, reverse=True)
+        self._secrets = [key, self._url.password, *extra.values()]
         self._who = f"{model.model} at {self._url.netloc.decode()}"
         self.identity = (str(self._url), self._name)
         self.lacks = frozenset(known)
@@ -127,10 +126,7 @@ class Completions:
         return replace(failure, tokens=used)
 
     def _shown(self, said: str) -> str:
-        """Endpoints repeat in their errors what they were sent."""
-        for secret in self._secrets:
-            said = said.replace(secret, "[key]").replace(json.dumps(secret)[1:-1], "[key]")
-        return clean(" ".join(said.split())[:300])
+        return failures.shown(said, self._secrets)
 
 
 def _forgot(completion: Json, request: Json, read: int) -> bool:

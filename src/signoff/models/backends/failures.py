@@ -1,5 +1,6 @@
 """What a failed request means: whether it was paid for, and whether to wait, to ask otherwise or to give up."""
 
+import json
 import re
 import time
 from collections.abc import Collection, Mapping
@@ -10,6 +11,7 @@ from signoff.domain.errors import ModelError
 from signoff.models.backends import quirks
 from signoff.models.backends.replies import Tokens
 from signoff.models.dialects import Feature
+from signoff.policies.language.text import clean
 
 
 @dataclass(eq=False)
@@ -34,6 +36,15 @@ class Failure(ModelError):
 
     def __str__(self) -> str:
         return self.message
+
+
+def shown(said: str, secrets: Collection[str]) -> str:
+    """Endpoints repeat in their errors what they were sent, and of `Bearer KEY` perhaps only the key."""
+    hidden = {*secrets, *(secret.partition(" ")[2] for secret in secrets)}
+    for secret in sorted((secret for secret in hidden if len(secret) > 3), key=len, reverse=True):
+        for form in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]):
+            said = said.replace(form, "[key]")
+    return clean(" ".join(said.split())[:300])
 
 
 def refusal(

@@ -18,7 +18,7 @@ LACKS: dict[str, set[Feature]] = {
 
 _ENDINGS = {
     "": "stop tool_calls function_call end_turn stop_sequence tool_use completed complete tool_call eos eos_token end",
-    CUT_OFF: "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    CUT_OFF: "length max_tokens max_output_tokens model_length model_context_window_exceeded incomplete",
     REFUSED: "content_filter content_filtered refusal safety recitation prohibited_content blocklist spii"
     " guardrail_intervened",
     "The server broke the model's reply off.": "abort",

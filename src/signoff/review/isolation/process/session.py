@@ -56,7 +56,7 @@ class Session:
         def settle(used: Usage, output: Any, error: str) -> None:
             self.say("settle", {"used": asdict(used), "output": output, "error": error})
 
-        priced = model.model_dump(mode="json", include={"model", "max_tokens", "price"})
+        priced = model.model_dump(mode="json", include={"model", "provider", "max_tokens", "price"}, exclude_none=True)
         yield Usage(**self._request("reserve", {"model": priced, "request": request})), settle
 
     def check_live(self, speaker: Speaker) -> None:

@@ -1,0 +1,11 @@
+"""The chat models that `init_chat_model` knows by name. LangChain has no public way to ask for their classes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def integrations() -> Mapping[str, tuple[str, str, Callable[..., Any]]]:
+    """Each name's module, class and maker. Raises ImportError if the package `langchain` is missing."""
+    from langchain.chat_models.base import _BUILTIN_PROVIDERS
+
+    return _BUILTIN_PROVIDERS
