@@ -100,9 +100,7 @@ class Unseen(str):
     mark: Mark | None
 
     def __new__(cls, what: str, mark: Mark | None = None) -> "Unseen":
-        made = super().__new__(
-            cls, f"{what} is in no text. It may have been read off a picture, which only a person can check."
-        )
+        made = super().__new__(cls, f"{what} is in no text, and may have been read off a picture")
         made.mark = mark
         return made
 

@@ -5,6 +5,7 @@ import hashlib
 import io
 import re
 import threading
+import warnings
 from typing import TYPE_CHECKING
 
 from signoff.domain.contracts import Picture
@@ -38,10 +39,11 @@ def read(content: bytes) -> Picture:
     """Goes by the content alone. Of an animation it takes the first frame."""
     from PIL import Image  # only a message with a picture pays for the import
 
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # of flaws in metadata, and of sizes that are refused here
     try:
         with _unpacking:
             plain = _plain(content)
-    except (Oversized, Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except (Oversized, Image.DecompressionBombError):
         raise Oversized from None
     except Exception as error:  # Decoders fail in many ways.
         raise Undecodable from error
