@@ -14,6 +14,7 @@ import pytest
 import typer.main
 from langgraph_sdk.client import SyncRunsClient
 from manual import PAGES, ROOT
+from photos import photo
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
@@ -130,6 +131,8 @@ def test_command_lines_run_in_their_order(page, example, request, monkeypatch):
         request.getfixturevalue("tutorial")
     if page.name == "tables.md":
         save("team.yaml", next(manual.blocks(page, "yaml")).text)
+    if page.name == "pictures.md":
+        Path("mug.jpg").write_bytes(photo())
     for name, text in SAMPLES.items():
         save(name, text)
     for block in manual.blocks(page, "yaml", "json"):
