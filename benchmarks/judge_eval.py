@@ -1,6 +1,6 @@
 """Writes a seeded sample of RAGTruth's QA answers (Niu et al. 2024) and a team, for `signoff review eval`.
 
-Half of the answers have a span that RAGTruth's annotators marked as unsupported, and half have none.
+An answer is unsupported if RAGTruth's annotators marked a span of it.
 """
 
 import argparse
@@ -10,11 +10,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+LONGEST = 400
+"""Characters of an answer. The judge quotes for each sentence, and longer ones would take it hours on a CPU."""
+SIZES = {"unsupported": 20, "supported": 80}
+"""Only 21 answers that short are unsupported."""
 # The worker is never called. The judge's reply quotes for each sentence, which the default of 300 tokens would cut off.
 TEAM = """\
 models:
   cheap: {model: ragtruth}
-  reviewer: {model: embedded, max_tokens: 4096, timeout: 7200}
+  reviewer: {model: embedded, max_tokens: 400, timeout: 1800}
 workers:
   answers: {does: Answers from passages, checks: [grounded]}
 """
@@ -38,12 +42,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", type=int, default=50, help="answers of each label")
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    every, draw = list(answers(options.data)), random.Random(options.seed)
-    groups = ([one for one in every if one["label"] == label] for label in ("unsupported", "supported"))
-    sample = [one for group in groups for one in draw.sample(group, options.each)]
+    every = [one for one in answers(options.data) if len(str(one["answer"])) <= LONGEST]
+    draw = random.Random(options.seed)
+    groups = {label: [one for one in every if one["label"] == label] for label in SIZES}
+    sample = [one for label, size in SIZES.items() for one in draw.sample(groups[label], size)]
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "answers.jsonl").write_text("".join(json.dumps(one) + "\n" for one in sample))
     (options.out / "team.yaml").write_text(TEAM)

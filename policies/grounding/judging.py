@@ -85,16 +85,17 @@ def read(reply: str, part: Sequence[Sentence], finder: "Finder") -> list[Ruled]:
             continue
         quotes = [piece for quote in (own[0].quotes or [])[:8] for piece in _GAP.split(quote) if words(piece)]
         found = tuple(filter(None, (finder.find(quote, sentence.text) for quote in quotes)))
-        ruled.append(Ruled(sentence, _held(own[0].verdict, sentence.text, found, len(quotes)), found))
+        ruled.append(Ruled(sentence, _held(own[0].verdict, sentence, found, len(quotes)), found))
     return ruled
 
 
-def _held(says: Says, sentence: str, found: Sequence[Quoted], given: int) -> Says:
+def _held(says: Says, sentence: Sentence, found: Sequence[Quoted], given: int) -> Says:
     """A computed figure stands in no source. Anything else that is passed needs its quotations, all of them true."""
-    if says == "derived" and any(figures(sentence)):
+    invented = given and not found and sentence.faults
+    if says == "derived" and any(figures(sentence.text)) and not invented:
         return says
     # A stray word is in every source.
-    telling = any(len(its := words(one.text)) > 1 or set(its) <= set(words(sentence)) for one in found)
+    telling = any(len(its := words(one.text)) > 1 or set(its) <= set(words(sentence.text)) for one in found)
     return "unsure" if says in ("supported", "derived") and not (telling and len(found) == given) else says
 
 

@@ -138,6 +138,11 @@ def test_the_judge_can_quote_an_allowed_text(shop):
     assert given in json.dumps(judged(script)[0]["passages"])
 
 
+def test_a_figure_is_not_derived_from_words_that_no_source_has(shop):
+    with Script(desk=[READS, "Es sind insgesamt 977 Lampen."], reviewer=rules(("derived", "We hold 977"))) as script:
+        assert script.run(ASK, team(shop))["outcome"] == "waiting"
+
+
 def test_a_translation_a_total_and_a_courtesy_pass(shop):
     answer = "Danke für die Frage! Geöffnete Glühbirnen sind vom Umtausch ausgeschlossen. Zusammen sind es 34 Tage."
     with Script(desk=[READS, answer], reviewer=[rules(("no_claim",), BACKED, ("derived",))]) as script:
