@@ -14,6 +14,8 @@ from signoff.ledger import Ledger
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
+OUTSIDE = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_")
+OUTSIDE += ("SIGNOFF_DATABASE_", "SIGNOFF_REDIS_")
 SHOP = '''
 import json
 from pathlib import Path
@@ -53,7 +55,7 @@ def isolated(tmp_path, monkeypatch):
     """No test reads the developer's ledger or keys."""
     monkeypatch.setenv("SIGNOFF_HOME", str(tmp_path / "signoff-home"))
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "SIGNOFF_DATABASE_", "SIGNOFF_REDIS_")):
+        if name.startswith(OUTSIDE):
             monkeypatch.delenv(name)
 
 

@@ -271,12 +271,28 @@ def test_init_writes_a_valid_team_with_its_models(tmp_path, monkeypatch, key):
     assert model.startswith("gpt-" if key else "embedded")
     assert "example team" in cli("check").stderr
     assert cli("init").exit_code == 0
-    assert f"cheap: {{model: {model}}}" in (tmp_path / "team.yaml").read_text()
+    assert f"cheap: {{{'provider: openai, ' if key else ''}model: {model}}}" in (tmp_path / "team.yaml").read_text()
     checked = cli("check")
     [advice] = checked.stderr.splitlines()
     assert checked.exit_code == 0
     assert "classifier needs at least 21 more examples" in advice
     assert "optional" in advice
+
+
+@pytest.mark.parametrize(
+    ("variables", "provider"),
+    [
+        (["ANTHROPIC_API_KEY"], "anthropic"),
+        (["GOOGLE_API_KEY"], "google"),
+        (["OPENAI_API_KEY", "OPENAI_BASE_URL"], None),
+    ],
+)
+def test_init_writes_a_priced_team_for_the_key_that_is_set(tmp_path, monkeypatch, variables, provider):
+    for name in variables:
+        monkeypatch.setenv(name, "http://127.0.0.1:9/v1" if name.endswith("URL") else "made-up")
+    assert cli("init").exit_code == 0
+    assert [one.provider for one in loader.outline("team.yaml").models.values()] == [provider] * 2
+    assert data("check")["warnings"] == []
 
 
 def test_check_asks_for_no_examples_where_a_route_takes_every_request(shop):

@@ -1,11 +1,16 @@
 """What providers are reported to do. The endpoints are scripted to act so."""
 
+import json
+
 import pytest
 from endpoints import USAGE, WITH_TOOL, Line, fresh_door, refusal, team_at, whole  # noqa: F401
+from typer.testing import CliRunner
 
 import signoff
+from signoff.cli import app
 from signoff.domain.contracts import Message
 from signoff.domain.errors import ModelError
+from signoff.ledger import open_ledger
 from signoff.models.dialects import Prompt, Unusable
 from signoff.models.gateway import ModelGateway
 from signoff.testing import Response, Script, call
@@ -64,3 +69,25 @@ def test_an_outage_leaves_the_days_cap_for_afterwards(shop, down):
         team = team_at(shop, script.url, {"cheap": {}}, limits={"day": {"tokens": 12_000}, "tries": 1})
         results = [signoff.run("Hello", team, worker="writer") for _ in range(5)]
     assert [one["outcome"] for one in results] == ["failed"] * 4 + ["done"]
+
+
+def test_check_live_makes_one_call_for_each_model_and_reports_what_it_found(shop):
+    seven = {"tool": "note", "args": {"number": 7}}
+    lines = [call("note", number=7), refusal(400, "Tools are not supported"), seven, whole('{"number": 7}', usage=None)]
+    with Script(check=lines) as script:
+        team = team_at(shop, script.url, {"cheap": {}, "strong": {"price": None}, "reviewer": {}})
+        result = CliRunner().invoke(app, ["check", "--live", "--json", "--team", str(team)])
+    found = [
+        (one["tools"], one["json"], one["usage"], bool(one["usd"]))
+        for one in json.loads(result.stdout)["models"].values()
+    ]
+    assert found == [("native", True, True, True), ("as JSON", True, True, False), (None, True, False, True)]
+    assert (result.exit_code, [row["agent"] for row in open_ledger().calls.costs()]) == (0, ["check"] * 3)
+
+
+def test_check_live_fails_for_a_model_that_its_fallback_would_hide(shop):
+    with Script(check=[refusal(401), call("note", number=7)]) as script:
+        team = team_at(shop, script.url, {"cheap": {"fallback": "strong"}, "strong": {}})
+        result = CliRunner().invoke(app, ["check", "--live", "--team", str(team)])
+    assert result.exit_code == 1
+    assert all(text in result.output for text in ("cheap (cheap): failed", "refused the key", "tools native"))

@@ -100,7 +100,7 @@ FORGETFUL = Forgetful(
 
 def warning(model: Model) -> str:
     """For `signoff check`, which can go only by the port."""
-    if f":{FORGETFUL.port}/" not in f"{model.base_url}/":
+    if model.provider or f":{FORGETFUL.port}/" not in f"{model.base_url}/":
         return ""
     drops = f"drops the oldest messages past its context, by default {FORGETFUL.context:,} tokens"
     return f"{model.model} seems to be served by {FORGETFUL.name}, which {drops}. {FORGETFUL.fix}"
