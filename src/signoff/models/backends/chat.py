@@ -1,6 +1,7 @@
 """One request to a LangChain chat model."""
 
 import json
+import logging
 import re
 import threading
 import time
@@ -27,6 +28,7 @@ from signoff.prompts import render
 from signoff.team.schema import Model
 
 SMALLEST_CONTEXT = 8192
+_THREAD = "signoff-model"
 _contexts: dict[tuple[str, str], int] = {}
 """The largest that each model was asked for. A server loads the model again whenever the size changes."""
 
@@ -48,6 +50,8 @@ class Chat:
         address = clients.address(model, provider)
         self._who = f"{model.model} at {clients.host(address) or model.provider}"
         self.identity = (f"{provider.chat or model.provider} {address}", model.deployment or model.model)
+        if provider.chatter:
+            logging.getLogger(provider.chatter).addFilter(_not_ours)
         self._profile = chat.profile or {}
         absent: dict[Feature, bool] = {
             "tools": type(chat).bind_tools is BaseChatModel.bind_tools or (model.small and not provider.forces_calls),
@@ -161,7 +165,7 @@ class Chat:
             except Exception as error:
                 queue.put(self._explain(error, sent, begun=begun))
 
-        threading.Thread(target=Context().run, args=(call,), name="signoff-model", daemon=True).start()
+        threading.Thread(target=Context().run, args=(call,), name=_THREAD, daemon=True).start()
         try:
             while (arrival := queue.get(timeout=max(deadline - time.monotonic(), 0))) is not None:
                 if isinstance(arrival, Failure):
@@ -187,7 +191,9 @@ class Chat:
                 return Failure(f"{who} refused the key (HTTP 401). {fix}", billed=False)
             fix = " Check the model's name, that it is still offered, and its address." if status == 404 else ""
             message = f"{who} answered HTTP {status}: {self._shown(said)}{fix}"
-            return failures.refusal(message, status, said, headers or clients.HEARD.get({}), sent)
+            # How much it reasons is the user's choice here. If that rules tools out, they are asked for as JSON.
+            chosen = {"reasoning_effort"}
+            return failures.refusal(message, status, said, headers or clients.HEARD.get({}), sent, chosen)
         if not begun and kinds & providers.UNREACHABLE:
             away = f"Cannot reach {who}. Check its address, and that the server is running."
             return Failure(away, billed=False, passing=True)
@@ -200,6 +206,10 @@ class Chat:
 
     def _shown(self, said: str) -> str:
         return failures.shown(said, [one for one in self._secrets if isinstance(one, str) and one != clients.NO_KEY])
+
+
+def _not_ours(record: logging.LogRecord) -> bool:
+    return record.threadName != _THREAD
 
 
 def _size(request: Json) -> int:

@@ -61,7 +61,7 @@ def _class(model: Model, provider: Provider) -> Any:
 
 
 def _missing(model: Model, provider: Provider) -> NotInstalled:
-    return NotInstalled(f"The provider `{model.provider}` is not installed: run `pip install {provider.install}`.")
+    return NotInstalled(f"The provider `{model.provider}` is not installed: run {provider.install}.")
 
 
 def _in_cloud(model: Model, provider: Provider) -> bool:

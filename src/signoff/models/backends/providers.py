@@ -57,15 +57,18 @@ class Provider:
     always_streams: bool = False
     context: str = ""
     """The argument that sizes its context, past which it drops messages without a word."""
+    chatter: str = ""
+    """A logger that warns at every call, of what the user cannot change."""
     prices: str = ""
     """Its id in genai-prices."""
     self_hosted: bool = False
 
 
+_EXTRA = '`pip install ".[{}]"` in Signoff\'s checkout'
 _GOOGLE = Provider(
     "langchain_google_genai",
     "ChatGoogleGenerativeAI",
-    '"signoff[google]"',
+    _EXTRA.format("google"),
     keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     needs_key=True,
     address="https://generativelanguage.googleapis.com",
@@ -73,13 +76,14 @@ _GOOGLE = Provider(
     fixed={"vertexai": False, "use_interactions_api": False},
     no_retries=1,
     transport="client_args",
+    chatter="langchain_google_genai._function_utils",
     prices="google",
 )
 PROVIDERS = {
     "openai": Provider(
         "langchain_openai",
         "ChatOpenAI",
-        "langchain-openai",
+        "`pip install langchain-openai`",
         keys=("OPENAI_API_KEY",),
         needs_key=True,
         address="https://api.openai.com/v1",
@@ -96,7 +100,7 @@ PROVIDERS = {
     "anthropic": Provider(
         "langchain_anthropic",
         "ChatAnthropic",
-        '"signoff[anthropic]"',
+        _EXTRA.format("anthropic"),
         keys=("ANTHROPIC_API_KEY",),
         needs_key=True,
         address="https://api.anthropic.com",
@@ -122,7 +126,7 @@ PROVIDERS = {
     "bedrock": Provider(
         "langchain_aws",
         "ChatBedrockConverse",
-        '"signoff[bedrock]"',
+        _EXTRA.format("bedrock"),
         keys=("AWS_BEARER_TOKEN_BEDROCK",),
         cloud="amazonaws.com",
         transport="botocore",
@@ -134,7 +138,7 @@ PROVIDERS = {
     "ollama": Provider(
         "langchain_ollama",
         "ChatOllama",
-        '"signoff[ollama]"',
+        _EXTRA.format("ollama"),
         keys=("OLLAMA_API_KEY",),
         address="http://127.0.0.1:11434",
         address_variables=("OLLAMA_HOST",),
@@ -204,4 +208,5 @@ def find(model: Model) -> Provider:
         )
         raise ModelError(f"There is no provider `{name}`. {fix}")
     module, chat, make = known[name]
-    return replace(OTHER, module=module, chat=chat, make=make, install=module.partition(".")[0].replace("_", "-"))
+    package = module.partition(".")[0].replace("_", "-")
+    return replace(OTHER, module=module, chat=chat, make=make, install=f"`pip install {package}`")
