@@ -32,7 +32,8 @@ def is_rejection(model: Model, status: int, said: str, *, explained: bool = Fals
 
     Where the team has not said that the model takes pictures, so is a bad request in words that are not known.
     """
-    said = scrubbed(said).replace(model.model, "")  # as in "llama-vision does not support tools"
+    # Its name says nothing, as in "llama-vision does not support tools".
+    said = re.sub(rf"\b{re.escape(model.model)}\b", "", scrubbed(said))
     if quirks.means(said, "too long"):
         return False
     if status in (400, 415, 422):

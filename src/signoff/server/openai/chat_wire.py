@@ -7,12 +7,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from signoff.domain.contracts import Json, digest, new_id
+from signoff.domain.contracts import Json, Picture, digest, new_id
+from signoff.domain.errors import SignoffError
 from signoff.domain.records import Cost
 from signoff.nodes.intake import LONGEST_REQUEST
 from signoff.policies.language.text import clean
 from signoff.prompts.phrases import Phrases
 from signoff.server.refusals import Refused
+from signoff.work import uploads
 
 MODEL = "signoff"
 Said = tuple[str, str]
@@ -97,6 +99,14 @@ def read(body: bytes, say: Phrases) -> Asked:
     if not (last.text or last.pictures):
         raise Refused(400, say("empty_message"), "messages")
     return asked
+
+
+def pictures(asked: Asked, say: Phrases) -> list[Json]:
+    """Read before any work, so that a bad one is an HTTP error even where the reply would be streamed."""
+    try:
+        return [one.part for one in uploads.attached(asked.pictures, say) if isinstance(one, Picture)]
+    except SignoffError as error:
+        raise Refused(400, str(error), "messages") from None
 
 
 def require_short(request: str, say: Phrases) -> None:

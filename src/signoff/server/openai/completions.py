@@ -66,7 +66,7 @@ async def complete(request: Request) -> Response:
 
     def prepare() -> Response:
         asked, hung_up = chat_wire.read(body, say), threading.Event()
-        chat, order.attached = asked.chat, asked.pictures
+        chat, order.attached = asked.chat, chat_wire.pictures(asked, say)
         work: Callable[[], Reply]
         if chat_tasks.is_task(chat) and not order.attached:
             work = partial(chat_tasks.answer, runner.services, order, chat[-1][1])
