@@ -72,7 +72,8 @@ def variables():
 def exports():
     for module in (signoff, testing):
         for name in module.__all__:
-            if not inspect.ismodule(value := getattr(module, name)):
+            value = getattr(module, name)
+            if inspect.isfunction(value) or (inspect.isclass(value) and not issubclass(value, dict)):
                 yield f"{module.__name__}.{name}", value
 
 
@@ -90,13 +91,16 @@ def attributes(kind):
 
 def methods(kind):
     public = {name: value for name, value in vars(kind).items() if not name.startswith("_")}
+    public = {
+        name: getattr(kind, name).__func__ if isinstance(one, classmethod) else one for name, one in public.items()
+    }
     return {name: value for name, value in public.items() if inspect.isfunction(value) or isinstance(value, property)}
 
 
 def parameters(value):
     if isinstance(value, property) or (inspect.isclass(value) and issubclass(value, Exception)):
         return None
-    return [one for one in inspect.signature(value).parameters.values() if one.name != "self"]
+    return [one for one in inspect.signature(value).parameters.values() if one.name not in ("self", "cls")]
 
 
 def _commands_page():
@@ -142,7 +146,8 @@ def _python_page():
             yield inspect.getdoc(value)
             if inspect.isclass(value):
                 members = [(one, about) for one, about in attributes(value) if about]
-                members += [(_call(one, method), method.__doc__) for one, method in methods(value).items()]
+                own = {one: method for one, method in methods(value).items() if not hasattr(method, "__wrapped__")}
+                members += [(_call(one, method), method.__doc__) for one, method in own.items()]
                 yield "\n".join(f"- `{one}`: {_line(about or '')}".rstrip(": ") for one, about in members)
     yield "## The result"
     yield "A run's result is a dict, and `--json` prints the same."

@@ -7,6 +7,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,12 +15,14 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime, get_runtime
 
+from signoff.domain import calling
 from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import Busy, Halted, SignoffError, Unwritable
 from signoff.domain.records import Caller, Ending, Run
 from signoff.domain.settings import MAX_RUNS, limit
 from signoff.graphs.execution import keep_alive
 from signoff.runs import lifecycle
+from signoff.runs.history import Turn
 from signoff.runs.node import NodeRuntime
 from signoff.runs.services import Services
 
@@ -46,6 +49,10 @@ class Order:
     """False if the chat that the requester is replying to does not show the confirmation that waits."""
     attached: Sequence[Json] = field(default=(), repr=False)
     """The request's files and pictures, as blocks of a message. From here they reach no graph state."""
+    patient: bool = False
+    """The caller takes only text that has been signed off."""
+    history: tuple[Turn, ...] = field(default=(), repr=False)
+    """What was said elsewhere before. It is read only if the thread is new."""
     run: str = ""
     """Filled in as soon as the run is known, so that whoever gave the order can cancel it."""
 
@@ -88,9 +95,9 @@ def guarded(services: Services, body: Callable[[NodeRuntime, Json], Any], on_err
     """Whatever goes wrong in `body` ends the run with a reason. The node then returns `on_error`."""
 
     def run_node(state: Json, config: RunnableConfig) -> Any:
-        caller = order_of(config).caller
-        run = _own_run(services, state, config, caller)
-        here = NodeRuntime(services, run, caller, get_runtime().stream_writer)
+        order = order_of(config)
+        run = _own_run(services, state, config, order.caller)
+        here = NodeRuntime(services, run, order.caller, get_runtime().stream_writer, order.patient)
         keep_alive(services.ledger, run.id, config)
         try:
             with services.ledger.holding(run.id):  # a node may outlast a call that was cancelled
@@ -126,16 +133,18 @@ class Threaded(Runnable[Json, Any]):
         self._services, self._work = services, work
 
     def invoke(self, input: Json, config: RunnableConfig | None = None, **_: Any) -> Any:
-        return self._work(input, config or {})
+        # Who calls the graph itself has lent nothing yet.
+        with nullcontext() if calling.lent.get() else self._services.loaded.lending():
+            return self._work(input, config or {})
 
     async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **_: Any) -> Any:
-        job = _submit(self.invoke, input, config)
+        job = submit(self.invoke, input, config)
         try:
             return await asyncio.wrap_future(job)
         except Unwritable as error:
             raise for_caller(self._services, error, order_of(config or {}).caller) from None
         except asyncio.CancelledError:
-            _submit(self._cancel, job, input, config or {})
+            submit(self._cancel, job, input, config or {})
             raise
 
     def _cancel(self, job: Future[Any], state: Json, config: RunnableConfig) -> None:
@@ -150,7 +159,7 @@ def for_caller(services: Services, error: Unwritable, caller: Caller) -> Unwrita
     return Unwritable(services.phrases(caller.context)("unavailable")) if customer else error
 
 
-def _submit(work: Callable[..., Any], *args: Any) -> Future[Any]:
+def submit(work: Callable[..., Any], *args: Any) -> Future[Any]:
     return _threads.submit(contextvars.copy_context().run, work, *args)
 
 

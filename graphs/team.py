@@ -22,6 +22,7 @@ from signoff.graphs.boundary import Threaded, claim_message, guarded, order_of
 from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
+from signoff.ledger.runs import thread_key
 from signoff.nodes.act import act
 from signoff.nodes.ask import ask, waiting
 from signoff.nodes.intake import intake, note, request_text
@@ -31,7 +32,7 @@ from signoff.nodes.router import router
 from signoff.nodes.summarizer import summarizer
 from signoff.nodes.worker import worker
 from signoff.policies.routing.plans import SYNTHESIS
-from signoff.runs import lifecycle
+from signoff.runs import history, lifecycle
 from signoff.runs.node import NodeRuntime
 from signoff.runs.services import Services
 from signoff.work import uploads
@@ -78,10 +79,14 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     # A replayed checkpoint, or a job that the server retries after a crash, brings the same message again.
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
     first_job = claim_message(services, state, config)
+    # A program's graph may be handed a chat that began elsewhere. A server's client is not believed.
+    new = len(messages) > 1 and not services.ledger.runs.of_thread(thread_key(thread, order.caller.context), most=1)
     try:
         text, blocks = request_text(messages), uploads.blocks_of(messages)
         files = uploads.attached([*blocks, *order.attached], services.phrases(order.caller.context))
-        order.run = order.wake or intake(services, thread, order.caller, text, order.worker, key, files, order.seen)
+        past = order.history or (history.turns(messages[:-1]) if get_runtime().server_info is None and new else ())
+        how = order.worker, key, files, order.seen, past
+        order.run = order.wake or intake(services, thread, order.caller, text, *how)
     except Repeated as first:
         if not served:
             raise

@@ -14,6 +14,7 @@ from signoff.policies.work import pins
 from signoff.prompts.phrases import Phrases
 from signoff.review import confirmation
 from signoff.runs import lifecycle
+from signoff.runs.history import Turn
 from signoff.runs.services import Services
 from signoff.work import sight
 from signoff.work.uploads import Upload
@@ -59,6 +60,7 @@ def intake(
     key: str = "",
     files: Sequence[Upload] = (),
     seen: bool = True,
+    past: Sequence[Turn] = (),
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
     typed = clean(text).strip()
@@ -73,7 +75,7 @@ def intake(
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.
         heard = confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
-        run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once).id
+        run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once, past).id
     except Busy:
         raise Busy(say("busy")) from None
     if heard and heard.run:

@@ -107,7 +107,12 @@ def command_line():
 
 def surface():
     exported = (line for name, value in REFERENCE["exports"]() for line in python(name, value))
-    return {*exported, *command_line(), *declared()}
+    return {
+        *(f"python signoff.{name}" for name in ("Approval", "Deps", "Event", "Result")),
+        *exported,
+        *command_line(),
+        *declared(),
+    }
 
 
 def listed():

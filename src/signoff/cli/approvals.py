@@ -33,9 +33,9 @@ def waiting(
     with opened(as_json) as screen:
         ledger = recovered()
         rows = [(row, Path(ledger.runs.get(row["run"]).team)) for row in ledger.actions.approvals()]
-        if team:  # A file that is gone may be this one, moved.
-            chosen = loader.find(team)
-            rows = [(row, stored) for row, stored in rows if not stored.exists() or stored.samefile(chosen)]
+        if team:
+            chosen = Path(loader.identity(loader.find(team)))
+            rows = [(row, stored) for row, stored in rows if _may_be(stored, chosen)]
         if as_json:
             screen.json([row for row, _ in rows])
             return
@@ -112,10 +112,26 @@ def decide(
     raise typer.Exit(results.EXIT_CODES[result["outcome"]] or (results.EXIT_CODES["refused"] if refused else 0))
 
 
+def _may_be(stored: Path, chosen: Path) -> bool:
+    """A file that is gone may be this one, moved."""
+    from signoff.team import loader
+
+    if loader.is_object(stored) or loader.is_object(chosen):
+        return stored == chosen
+    return not stored.exists() or stored.samefile(chosen)
+
+
 def runner_of(run: "Run", team: Path | None) -> "Runner":
     from signoff.graphs.api import Runner
     from signoff.runs.services import Services
+    from signoff.team import loader
 
+    if not run.team:
+        raise SignoffError(f"Run {run.id} belongs to no team, and has nothing to decide or undo.")
+    # The ledger does not say what to import: a module may do anything as it loads.
+    if loader.is_object(Path(run.team)) and not (team and loader.identity(loader.find(team)) == run.team):
+        fix = f"{loader.who_decides(run.team)} Or name that team here: --team MODULE:OBJECT."
+        raise SignoffError(f"This command does not have the team of run {run.id}, so nothing was changed. {fix}")
     if not team and not Path(run.team).exists():
         raise SignoffError(f"The run's team file is no longer at {run.team}. Say where it is with --team.")
     return Runner(Services.open(team or run.team))

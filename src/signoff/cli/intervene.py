@@ -9,7 +9,6 @@ from signoff.cli.approvals import decide, runner_of
 from signoff.cli.ledger import recovered
 from signoff.cli.options import AsJson, MovedTeam
 from signoff.cli.screen import opened
-from signoff.domain.errors import SignoffError
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="As `signoff audit` lists it.")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
@@ -32,11 +31,7 @@ def resume(run: RunId, team: MovedTeam = None, as_json: AsJson = False) -> None:
     from signoff.runs import interventions
 
     with opened_for_a_run(as_json) as screen:
-        status = (ledger := recovered()).runs.get(run).status
-        if not (hold := interventions.held(ledger, run)):
-            fix = " `signoff approvals list` shows what it waits for." if status == "waiting" else ""
-            raise SignoffError(f"Run {run} is not paused: it is {status}.{fix}")
-        decide(screen, hold.id, True, team)
+        decide(screen, interventions.require_held(recovered(), run).id, True, team)
 
 
 def terminate(

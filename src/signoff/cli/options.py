@@ -16,10 +16,13 @@ TeamFile = Annotated[
     typer.Option(
         "--team",
         metavar="FILE",
-        help="The team file, or its folder. The default is ./team.yaml, else the example team.",
+        help="The team file, its folder or MODULE:OBJECT. The default is ./team.yaml, else the example team.",
     ),
 ]
-MovedTeam = Annotated[Path | None, typer.Option("--team", metavar="FILE", help="The run's team file, if it has moved.")]
+MovedTeam = Annotated[
+    Path | None,
+    typer.Option("--team", metavar="FILE", help="The run's team file if it has moved, or its MODULE:OBJECT."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout, and nothing else.")]
 Context = Annotated[
     list[str] | None,

@@ -1,7 +1,6 @@
 """`signoff scorecard`: how each worker has done, and what to repair."""
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -44,7 +43,7 @@ def scorecard(
         raise typer.BadParameter("it shows no scorecard. Leave out --digest and --by.", param_hint="--export")
     start = time.time() - _SPANS[digest] if digest else moment(since) if since else 0
     with opened(as_json) as screen:
-        period = performance.Period(start, team=os.path.abspath(loader.find(team)) if team else "")  # noqa: PTH100 (as Team.at)
+        period = performance.Period(start, team=loader.identity(loader.find(team)) if team else "")
         db = open_ledger().db
         if export:
             return _export(screen, performance.first_turns(db, period), export)

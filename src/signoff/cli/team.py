@@ -154,7 +154,7 @@ def check(
         announce(screen, loaded, team)
         models = loaded.team.models.values()
         prices_missing = list(dict.fromkeys(unpriced(model) for model in models if prices.usd(model, 1, 0, 1) is None))
-        only_here = planted.warnings(path, loaded.team, loaded.tools, in_force) + prices_missing
+        only_here = planted.warnings(loader.places(path), loaded.team, loaded.tools, in_force) + prices_missing
         only_here += dict.fromkeys(filter(None, map(quirks.warning, models)))
         for warning in only_here:
             screen.note(f"Warning: {warning}", "yellow")

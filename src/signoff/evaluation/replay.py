@@ -39,7 +39,7 @@ class Replay:
         self.tools = stated([spec for each in (*team.workers.values(), self.worker) for spec in each.tools])
         listed = self.worker.checks if team.uses("review") else []
         self.checks = [one.check if isinstance(one, NamedCheck) else one for one in listed]
-        self.base = team.path.parent
+        self.base = team.base
         self.frozen = probes.freeze([one for one in self.checks if isinstance(one, CelCheck | SchemaCheck)], self.base)
 
     @property

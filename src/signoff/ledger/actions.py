@@ -106,9 +106,10 @@ class Actions:
         rows = self._db.rows(f"SELECT body FROM actions WHERE {which}", **values)
         return [Action.model_validate_json(row.body) for row in rows]
 
-    def approvals(self, run: str | None = None) -> list[Approval]:
+    def approvals(self, run: str | None = None, *, team: str = "") -> list[Approval]:
         """What waits for a person, oldest first."""
-        rows = self._db.rows(f"{_WAITING} {'AND a.run = :run' if run else ''} ORDER BY a.entry", run=run)
+        which = f"{'AND a.run = :run' if run else ''} {'AND r.team = :team' if team else ''}"
+        rows = self._db.rows(f"{_WAITING} {which} ORDER BY a.entry", run=run, team=team)
         return [
             Approval(
                 id=action.id,

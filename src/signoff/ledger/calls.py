@@ -120,13 +120,20 @@ class Calls(RecordingStore):
         return usd or 0, int(tokens or 0)
 
     def costs(
-        self, *, run: str | None = None, thread: str | None = None, since: float = 0, supervision: bool = False
+        self,
+        *,
+        run: str | None = None,
+        thread: str | None = None,
+        since: float = 0,
+        supervision: bool = False,
+        team: str = "",
     ) -> list[Cost]:
         """By agent and model, in the order of their first calls. `thread` is a thread's name."""
         which = f"at >= :since AND {REAL}"
         which += f" AND {SUPERVISES}" if supervision else ""
         which += " AND run = :run" if run else ""
         which += " AND run IN (SELECT id FROM runs WHERE thread_name = :thread)" if thread else ""
+        which += " AND run IN (SELECT id FROM runs WHERE team = :team)" if team else ""
         rows = self._db.rows(
             "SELECT agent, model, COUNT(*) AS calls, COUNT(usd) AS priced, SUM(usd) AS usd,"
             " SUM(input_tokens) AS input, SUM(cached_tokens) AS cached, SUM(output_tokens) AS output,"
@@ -135,6 +142,7 @@ class Calls(RecordingStore):
             run=run,
             thread=thread,
             since=since,
+            team=team,
         )
         return [
             Cost(

@@ -103,7 +103,8 @@ class Answer(Matter):
 
     def _own(self) -> list[Finding]:
         own = answers.own_checks(self._handoff.checks, self.report) if self._team.uses("review") else ()
-        found, self.settled = probes.findings(own, self._evidence.about(self.report), self._team.path.parent)
+        given = self._services.loaded.functions
+        found, self.settled = probes.findings(own, self._evidence.about(self.report), self._team.base, given)
         return found
 
     def _read(self) -> list[Finding]:

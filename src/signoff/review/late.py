@@ -47,9 +47,9 @@ def post(node: NodeRuntime, part: Part, report: Report, others: tuple[tuple[str,
 
 
 def unattended(node: NodeRuntime) -> bool:
-    """An isolated reviewer does not answer, so nothing may go out ahead of its verdict."""
-    if not (settings := node.services.team.isolated):
-        return False
+    """Nothing may go out ahead of its verdict: the caller wants none of it, or an isolated reviewer does not answer."""
+    if node.patient or not (settings := node.services.team.isolated):
+        return node.patient
     from signoff.review.isolation import watchdog  # only such a team pays for the import
 
     return not watchdog.of(settings).alive()

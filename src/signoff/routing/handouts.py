@@ -21,7 +21,7 @@ def build(node: NodeRuntime, routing: Routing) -> list[Handoff]:
     @cache
     def frozen(name: str) -> Sequence[str | Json]:
         if name in team.workers:
-            return probes.freeze(team.workers[name].checks, team.path.parent)
+            return probes.freeze(team.workers[name].checks, team.base)
         return [*vouching(), *tracing([name for worker in team.workers.values() for name in worker.listed])]
 
     def handoff(plan: Routing, ids: Sequence[str], place: int, *, read_only: bool = False) -> Handoff:

@@ -26,7 +26,7 @@ ERROR_TOKENS = 2000
 
 def execute(tool: Tool, args: Json, invocation: Invocation) -> ToolResult:
     try:
-        result = within(tool.timeout, lambda: tool.call(args, invocation))
+        result = within(tool.timeout, lambda: tool.call(args, invocation), with_deps=bool(tool.deps))
         require_small(result.text)
     except TooLarge as limit:
         if tool.effect == "read":
@@ -48,7 +48,7 @@ def arguments(call: ToolCall) -> Arguments:
 
 def undo(tool: Tool, args: Json, result: ToolResult) -> None:
     if reverse := tool.undo:
-        within(tool.timeout, lambda: reverse(args, result))
+        within(tool.timeout, lambda: reverse(args, result), with_deps=bool(tool.deps))
 
 
 def complete(tool: Tool, call: ToolCall, context: Json) -> ToolCall:
@@ -80,7 +80,8 @@ def worded(tool: Tool, call: ToolCall, context: Json, say: Phrases) -> Wording:
     if describer and (function := describer.function):
         try:
             seconds = min(tool.timeout, DESCRIBE_SECONDS)
-            text = within(seconds, lambda: finished(function(arguments(call), dict(context), say.language)))
+            given = arguments(call), dict(context), say.language
+            text = within(seconds, lambda: finished(function(*given)), with_deps=bool(describer.deps))
             if not isinstance(text, str) or not text.strip():
                 raise TypeError("it returned no text")
             return describing.written(clean(text), call, {*describer.takes, *tool.bind})

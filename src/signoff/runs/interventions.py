@@ -122,5 +122,13 @@ def hold(ledger: Ledger, run: str, by: str, note: str = "") -> Action:
         return action
 
 
+def require_held(ledger: Ledger, run: str) -> Action:
+    status = ledger.runs.get(run).status
+    if not (action := held(ledger, run)):
+        fix = " `signoff approvals list` shows what it waits for." if status == "waiting" else ""
+        raise SignoffError(f"Run {run} is not paused: it is {status}.{fix}")
+    return action
+
+
 def held(ledger: Ledger, run: str) -> Action | None:
     return next((one for one in ledger.actions.of_run(run) if one.kind == "hold" and one.status == "waiting"), None)

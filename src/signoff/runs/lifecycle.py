@@ -1,7 +1,7 @@
 """How a run takes its thread and lets go of it, and what becomes of one whose process was killed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from signoff.domain.contracts import Routing
@@ -12,7 +12,7 @@ from signoff.ledger.repeats import Key
 from signoff.policies.lifecycle import outcome, receipts
 from signoff.policies.measures import shares
 from signoff.policies.review import consent
-from signoff.runs import interventions, replies, webhook
+from signoff.runs import history, interventions, replies, webhook
 from signoff.runs.services import Services
 
 T = TypeVar("T")
@@ -24,13 +24,21 @@ UNSTARTED = "It was permitted, and its process stopped before starting it. Appro
 
 
 def start(
-    services: Services, thread: str, caller: Caller, request: str, worker: str = "", key: Key | None = None
+    services: Services,
+    thread: str,
+    caller: Caller,
+    request: str,
+    worker: str = "",
+    key: Key | None = None,
+    past: Sequence[history.Turn] = (),
 ) -> Run:
     team, ledger, say = services.team, services.ledger, services.phrases(caller.context)
 
     def take() -> Run | None:
         with ledger.atomic(runs.thread_key(thread, caller.context)):
             ledger.repeats.check(key)
+            if past and not ledger.runs.of_thread(runs.thread_key(thread, caller.context), most=1):
+                history.bring_in(ledger, thread, caller, past)
             if run := ledger.runs.start(thread, caller, request, str(team.path), team.limits, worker, say):
                 ledger.repeats.bind(key, run.id)
             return run

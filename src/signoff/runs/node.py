@@ -17,6 +17,8 @@ class NodeRuntime:
     run: Run
     caller: Caller
     writer: StreamWriter
+    patient: bool = False
+    """The caller takes only text that has been signed off."""
 
     @property
     def by_requester(self) -> bool:

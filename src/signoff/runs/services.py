@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from signoff.domain.contracts import Effect, Json
@@ -40,8 +39,8 @@ class Services:
         return services
 
     @classmethod
-    def open(cls, team: str | Path | None) -> "Services":
-        return cls.of(loader.load(loader.find(team)), open_ledger())
+    def open(cls, team: object) -> "Services":
+        return cls.of(loader.opened(team), open_ledger())
 
     @property
     def team(self) -> Team:

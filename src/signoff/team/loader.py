@@ -1,9 +1,10 @@
 """Finds a team file and loads it. Every part that can be checked is checked, so one run lists all problems."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
+from signoff.team import objects
+from signoff.team.loaded import NAMED
+from signoff.team.loaded import Loaded as Loaded
 from signoff.team.problems import Place, Problems, closest
 from signoff.team.reading import read_text, read_yaml
 from signoff.team.schema import EMBEDDED, File, Flow, Model, Route, Rule, Section, Team, Worker
@@ -23,6 +27,7 @@ from signoff.team.validation.unused_keys import check_unused_keys
 from signoff.team.variables import expand
 from signoff.tools import toolbox
 from signoff.tools.base import Tool
+from signoff.tools.imports import resolve
 from signoff.tools.python.tool import Unusable
 
 if TYPE_CHECKING:
@@ -32,35 +37,67 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "shop" / "team.yaml"
 Entry = TypeVar("Entry", bound=BaseModel)
 
 
-@dataclass(frozen=True)
-class Loaded:
-    team: Team
-    """Its workers' `instructions` are text, and their `output` is a JSON Schema."""
-    tools: dict[str, dict[str, Tool]]
-    """By worker, then by name."""
-    outputs: dict[str, Callable[[Any], Any]]
-    """For each worker that has an `output`: returns a value as JSON, or raises ValueError with what to mend."""
-    warnings: list[str]
-    guessed: str | None
-    """If the file names no models: which ones are used, and why."""
-    agents: "dict[str, Agent]" = field(default_factory=dict)
-
-
 class RuleFile(Section):
     rules: list[Rule]
 
 
-def find(team: str | Path | None) -> Path:
-    """The given file or the given folder's `team.yaml`, else `./team.yaml`, else the example."""
+def opened(team: object) -> Loaded:
+    """Of a `signoff.Team`, or of whatever `find` takes."""
+    return loaded if isinstance(loaded := getattr(team, "_loaded", None), Loaded) else load(find(team))
+
+
+def find(team: object) -> Path:
+    """The given file or the given folder's `team.yaml`, else `./team.yaml`, else the example.
+
+    `module:object` stays as it is, led by the folder in which the module is looked for.
+    """
     if team is None:
         return Path("team.yaml") if Path("team.yaml").exists() else EXAMPLE
+    if not isinstance(team, str | os.PathLike):
+        fix = "Make a team of it: `signoff.Team(**data)`." if isinstance(team, dict) else "Pass one of those."
+        raise TeamError(f"`team` is a {type(team).__name__}, and not a path or a `signoff.Team`. {fix}")
     path = Path(team).expanduser()
+    if is_object(path):
+        return path.absolute()
     path = path / "team.yaml" if path.is_dir() else path
     if not path.exists():
         close = closest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
         fix = f"Did you mean {path.with_name(close)}?" if close else "`signoff init` writes one."
         raise TeamError(f"There is no team file at {path}. {fix}")
     return path
+
+
+def is_object(path: Path) -> bool:
+    return bool(re.fullmatch(r".+:[\w.]+", path.name)) and not path.exists()
+
+
+def _imported(path: Path) -> Loaded:
+    if not isinstance(loaded := getattr(found := resolve(path.name, path.parent), "_loaded", None), Loaded):
+        raise TeamError(f"`{path.name}` is a {type(found).__name__}. Name a `signoff.Team`, as `module:object`.")
+    return loaded
+
+
+def identity(path: Path) -> str:
+    """What the ledger knows the team by."""
+    return str(_imported(path).team.path) if is_object(path) else os.path.abspath(path)  # noqa: PTH100 (as Team.at)
+
+
+def places(path: Path) -> Problems:
+    """For more to say about a team that has loaded."""
+    if is_object(path):
+        loaded = _imported(path)
+        return places(loaded.team.path) if loaded.data is None else objects.ArgumentProblems(path)
+    read_yaml(problems := Problems(path))  # for its lines
+    return problems
+
+
+def who_decides(team: str) -> str:
+    """For a run's team, as the ledger has it."""
+    if not is_object(path := Path(team)):
+        return f"It belongs to {team}."
+    made_in, _, name = team.rpartition(":")
+    whose = f"the `signoff.Team` named `{name}`" if path.parent == NAMED else f"a `signoff.Team` in {made_in}"
+    return f"The program that makes {whose} can decide it, with `team.approve(...)` and its like."
 
 
 def default_models() -> tuple[dict[str, Model], str]:
@@ -72,11 +109,28 @@ def default_models() -> tuple[dict[str, Model], str]:
     return {"cheap": Model(model=EMBEDDED)}, why
 
 
-def load(path: str | Path) -> Loaded:
+def load(path: str | Path, deps: object = None) -> Loaded:
     """Raises TeamError with one line for each problem. Imports the team's Python code, and calls no model."""
-    problems = Problems(Path(path))
-    base = problems.path.absolute().parent
-    data = _sections(problems)
+    if is_object(file := Path(path)):
+        loaded = _imported(file)
+    else:
+        problems = Problems(file)
+        loaded = _built(_sections(problems), problems.path.absolute().parent, problems)
+    return loaded if deps is None else replace(loaded, deps=deps)
+
+
+def from_objects(sections: Mapping[str, Any], made_in: Path, name: str, deps: object) -> Loaded:
+    """Its paths and modules are looked for in the working folder, as the program's own are."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w{0,64}", name):
+        raise TeamError("signoff.Team(name): it must be letters, digits and `_`. Write it like `support_desk`.")
+    data, problems = (
+        objects.as_data(sections),
+        objects.ArgumentProblems(NAMED / f"team:{name}" if name else Path(f"{made_in}:team")),
+    )
+    return replace(_built(data, Path.cwd(), problems), deps=deps, data=data)
+
+
+def _built(data: Json, base: Path, problems: Problems) -> Loaded:
     team = validated(Team, data, base, problems)
 
     checks.check_roles(_names(data, "models"), data, problems)
@@ -123,7 +177,7 @@ def load(path: str | Path) -> Loaded:
     check_unused_keys(team, tools, problems)
     check_language(team, problems)
     problems.require_none()
-    return Loaded(team.at(problems.path), tools, output_checks, problems.warnings, guessed, agents)
+    return Loaded(team.at(problems.path, base), tools, output_checks, problems.warnings, guessed, agents)
 
 
 def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Team:
@@ -131,9 +185,15 @@ def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Tea
 
     `only` picks a part of the file, for a process that is not to have the team's secrets. `.env` is then not read.
     """
-    problems = Problems(Path(path))
-    base = problems.path.absolute().parent
-    data = _sections(problems, only)
+    if is_object(Path(path)):
+        loaded = _imported(Path(path))
+        if not only or loaded.data is None:
+            return outline(loaded.team.path, only) if only else loaded.team
+        problems: Problems = objects.ArgumentProblems(loaded.team.path)
+        base, data = loaded.team.base, only(loaded.data)
+    else:
+        problems = Problems(Path(path))
+        base, data = problems.path.absolute().parent, _sections(problems, only)
     team = validated(Team, data, base, problems)
     for position, rule in _parts(data, "rules", Rule, base):
         checks.check_rule(rule, None, ("rules", position), problems)
@@ -144,7 +204,7 @@ def outline(path: str | Path, only: Callable[[Json], Json] | None = None) -> Tea
         own_checks.read(worker.checks, ("workers", name, "checks"), base, problems, code=False)
     if problems or team is None:
         raise problems.error()
-    return team.at(problems.path)
+    return team.at(problems.path, base)
 
 
 def read_rules(path: Path, tools: Collection[str] | None) -> list[Rule]:

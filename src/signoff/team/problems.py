@@ -52,6 +52,8 @@ class Problems:
     warnings: list[str] = field(default_factory=list)
     filled: list[tuple[Place, str, str]] = field(default_factory=list)
     """Where a variable was filled in, how it was written and its value."""
+    typed: bool = True
+    """A person typed it as YAML, so a fix may speak of quotes and indentation."""
     _errors: list[tuple[int, str]] = field(default_factory=list)
 
     def add(self, where: Place | int, message: str) -> None:
@@ -96,4 +98,7 @@ class Problems:
         # A long value is cut, so that the fix after it is not.
         short = re.sub(r"`[^`]*`|[^`\s]+", lambda one: _cut(one[0]), message)
         printable = "".join(char if char.isprintable() else " " for char in short[:1000])
-        return f"{self.path}:{line}: {_SECRET.sub('[hidden]', printable)}"
+        return f"{self._at(line)}: {_SECRET.sub('[hidden]', printable)}"
+
+    def _at(self, line: int) -> str:
+        return f"{self.path}:{line}"

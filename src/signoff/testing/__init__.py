@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from signoff.domain.contracts import Json
 from signoff.domain.records import Caller, Result
@@ -24,8 +24,13 @@ from signoff.prompts import render
 from signoff.runs.services import Services
 from signoff.team import loader
 from signoff.team.schema import READERS
+from signoff.testing.agents import Scripted
 from signoff.testing.endpoint import Calls, Endpoint, Reply, Request, Response, completion, framed
 from signoff.work.uploads import Attachment
+
+if TYPE_CHECKING:
+    from signoff.graphs.embedding import Team
+    from signoff.graphs.specs import History
 
 __all__ = ["Request", "Response", "Script", "call", "plan"]
 
@@ -54,7 +59,8 @@ def _stand_in(request: Request) -> Response:
 class Script:
     """An OpenAI-compatible endpoint on a free loopback port, with a ledger of its own.
 
-    Each keyword is an agent: a worker, `router`, `synthesis`, `summarizer`, `reviewer` or `reader`. A list is played
+    Each keyword is an agent: a worker, `router`, `synthesis`, `summarizer`, `reviewer` or `reader`. For a worker
+    that is your own `agent`, the script takes the place of that agent's model. A list is played
     once, in order. Anything else answers every call. A reply is text, a dict (sent as JSON), `call(...)`,
     `Response(...)`, or a function from the `Request` to one of these. A call that the script has no reply for fails.
     Only the reader may be left out: it then finds every draft in order and is unsure of every consent and of
@@ -64,6 +70,8 @@ class Script:
     def __init__(self, **agents: list[Line] | Line) -> None:
         self._agents = {name: deque(lines) if isinstance(lines, list) else lines for name, lines in agents.items()}
         self._lock = threading.Lock()
+        self._given: dict[str, tuple[object, object]] = {}
+        """By run: its team if that is an object, and its deps."""
         self._folder = tempfile.TemporaryDirectory(prefix="signoff-")
         self._ledger = Ledger(Path(self._folder.name, "ledger.sqlite"))
         self._endpoint = Endpoint(self._reply)
@@ -83,22 +91,28 @@ class Script:
     def run(
         self,
         request: str,
-        team: str | Path | None = None,
+        team: "str | Path | Team | None" = None,
         *,
         thread: str | None = None,
         worker: str | None = None,
         context: Json | None = None,
         attach: Attachment | Sequence[Attachment] = (),
+        deps: object = None,
+        history: "History" = (),
     ) -> Result:
         """As `signoff.run`, with every model of the team replaced by the script. The tools are the real ones."""
-        return api.Runner(self._services(team)).run(request, api.order_for(worker, context, attach=attach), thread)
+        services = self._services(team)
+        with services.loaded.lending(deps):
+            result = api.Runner(services).run(request, api.order_for(worker, context, None, attach, history), thread)
+        self._given[result["run"]] = team if hasattr(team, "run") else None, deps
+        return result
 
     def publish(self, name: str, file: str | Path) -> None:
         """Puts a file's rules in force in the script's ledger, for a team with `published_rules: NAME`."""
         self._ledger.rule_sets.publish(name, loader.read_rules(Path(file), None), "script", Path(file).name)
 
     def approve(self, approval: str, args: Json | None = None) -> Result:
-        """Approves as an approver would, and goes on with the run. `args` edits the action."""
+        """Approves as an approver would, and goes on with the run and its deps. `args` edits the action."""
         return self._decide(approval, True, args)
 
     def deny(self, approval: str) -> Result:
@@ -106,11 +120,17 @@ class Script:
         return self._decide(approval, False, None)
 
     def _decide(self, approval: str, approve: bool, args: Json | None) -> Result:
-        team = self._ledger.runs.get(self._ledger.actions.get(approval).run).team
-        return api.Runner(self._services(team)).decide(approval, Caller(name="approver"), approve, args=args)
+        run = self._ledger.runs.get(self._ledger.actions.get(approval).run)
+        team, deps = self._given.get(run.id, (None, None))
+        services = self._services(team or run.team)
+        with services.loaded.lending(deps):
+            return api.Runner(services).decide(approval, Caller(name="approver"), approve, args=args)
 
-    def _services(self, team: str | Path | None) -> Services:
-        loaded = loader.load(loader.find(team))
+    def _services(self, team: object) -> Services:
+        loaded = loader.opened(team)
+        own = {name: agent for name, agent in loaded.agents.items() if name in self._agents}
+        scripted = {name: replace(one, graph=Scripted(one.graph, name, self.url)) for name, one in own.items()}
+        loaded = replace(loaded, agents=loaded.agents | scripted)
         models = {name: model.played_at(self.url) for name, model in loaded.team.models.items()}
         return Services.of(replace(loaded, team=loaded.team.model_copy(update={"models": models})), self._ledger)
 

@@ -69,6 +69,10 @@ class Tool:
     """Turns a goal into the arguments of a first call, which code makes on behalf of a small model."""
     topics: Callable[[], "Vectors"] | None = None
     """Embeddings of what its data is about, by which a team with few examples is routed on a small model."""
+    deps: tuple[bool, ...] = ()
+    """For each parameter by which it or its undo takes the caller's deps: whether it cannot do without."""
+    close: Callable[[], None] | None = None
+    """Lets go of what it holds open. A later call may open it again."""
 
 
 @dataclass(frozen=True)

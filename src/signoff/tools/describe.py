@@ -11,6 +11,7 @@ from signoff.policies.language.describing import CURRENCY, FIELD
 from signoff.prompts.phrases import primary
 from signoff.team.schema.tools import Describe, DescribeFunction
 from signoff.tools.hooks import Hook
+from signoff.tools.python.deps import Takers
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Describer:
     """Takes the arguments, the context and the language."""
     takes: Collection[str] = ()
     """The arguments that the function is given, and so answers for."""
+    deps: Takers = field(default_factory=dict)
 
     def template(self, language: str) -> str:
         return self.templates.get(language) or next(iter(self.templates.values()), "")
@@ -34,7 +36,7 @@ def build(spec: Describe | None, names: Sequence[str], base: Path, typed: Callab
         def function(args: Json, context: Json, language: str) -> object:
             return hook({"context": context, "language": language} | typed(args))
 
-        return Describer(function=function, takes=hook.wanted)
+        return Describer(function=function, takes=hook.wanted, deps=hook.deps)
     templates = {"": spec} if isinstance(spec, str) else {primary(tag): text for tag, text in (spec or {}).items()}
     for template in templates.values():
         _check(template, names)

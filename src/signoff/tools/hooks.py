@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from signoff.domain.errors import TeamError
 from signoff.tools.imports import resolve
+from signoff.tools.python import deps
 from signoff.tools.python.signature import is_named
 
 
@@ -22,17 +24,21 @@ class Hook:
             self._signature = inspect.signature(self.function)
         except (TypeError, ValueError):
             raise TeamError(f"The parameters of `{reference}` cannot be read. Wrap it in a function.") from None
-        parameters = self._signature.parameters.values()
+        with suppress(Exception):  # An annotation need not be importable at run time.
+            self._signature = inspect.signature(self.function, eval_str=True)
+        self.deps = deps.takers(self._signature.parameters.values())
+        parameters = [one for one in self._signature.parameters.values() if one.name not in self.deps]
         self._named = [parameter.name for parameter in parameters if is_named(parameter)]
         for one in parameters:
             if is_named(one) and one.default is one.empty and one.name not in offered:
                 fix = f"It may take: {', '.join(offered)}."
                 raise TeamError(f"`{reference}` needs `{one.name}`, which it cannot get. {fix}")
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-        self.wanted = [name for name in offered if takes_all or name in self._named]
+        self.wanted = [name for name in offered if (takes_all or name in self._named) and name not in self.deps]
 
     def __call__(self, values: Mapping[str, object]) -> object:
         given = {name: values[name] for name in self.wanted if name in values}
         bound = self._signature.bind_partial()  # It knows which parameters can only be given by position.
         bound.arguments.update({name: given.pop(name) for name in self._named if name in given})
+        bound.arguments.update(deps.filled(self.deps))
         return self.function(*bound.args, **bound.kwargs, **given)

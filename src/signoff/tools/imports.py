@@ -20,13 +20,20 @@ from typing import Any
 
 from signoff.domain.contracts import digest
 from signoff.domain.errors import TeamError
+from signoff.team.schema.base import Given
 
 _PREFIX = "_signoff_team_"
 _lock = threading.Lock()
 
 
+def is_reference(name: str) -> bool:
+    return ":" in name or isinstance(name, Given)
+
+
 def resolve(reference: str, base: Path) -> object:
     """What `module:name` or `path/to/file.py:name` refers to. A module in `base` wins over an installed one."""
+    if isinstance(reference, Given):
+        return reference.thing
     module, _, name = reference.rpartition(":")
     if module.endswith(".py") or "/" in module:
         base, module = (base / module).parent, Path(module).name.removesuffix(".py")

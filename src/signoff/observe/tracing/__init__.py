@@ -125,7 +125,8 @@ def _observe(sender: "Sender", run: Run, seen: Observation) -> None:
 def _committed(ledger: Ledger, entry: Entry) -> None:
     if entry.kind not in ("route", "action", "status", "verdict") or not (sender := _sender()):
         return
-    run = ledger.runs.get(entry.run)
+    if not (run := ledger.runs.get(entry.run)).team:  # history that was brought in
+        return
     mask = _mask(run)
     if seen := of_entry(ledger, run, entry):
         _observe(sender, run, seen)

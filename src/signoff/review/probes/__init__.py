@@ -13,6 +13,7 @@ from signoff.policies.review import cel, shapes
 from signoff.policies.review.rules import Facts, outranks
 from signoff.review.probes import command, folder, function
 from signoff.team.schema import CelCheck, Check, CommandCheck, NamedCheck, PythonCheck, SchemaCheck
+from signoff.team.schema.base import Given
 
 Own = CelCheck | SchemaCheck | PythonCheck | CommandCheck
 _CHEAPEST_FIRST = ("cel", "schema", "python", "command")
@@ -43,15 +44,23 @@ def held(check: Own, base: Path) -> Json:
     return {}
 
 
-def findings(frozen: Sequence[str | Json], facts: Facts, base: Path) -> tuple[list[Finding], bool]:
-    """What the team's own checks find, and whether a command that `settles` has passed."""
+def findings(
+    frozen: Sequence[str | Json], facts: Facts, base: Path, given: Sequence[str] = ()
+) -> tuple[list[Finding], bool]:
+    """What the team's own checks find, and whether a command that `settles` has passed.
+
+    `given` are the references of the team's functions. One that is an object cannot be frozen, but only named.
+    """
     own = [item for item in frozen if not isinstance(item, str)]
     found: list[Finding] = []
     settled = False
     for kind, item in ((kind, item) for kind in _CHEAPEST_FIRST for item in own if kind in item):
         if kind == "command" and any(outranks(finding.level, "pause") for finding in found):
             break
-        check = _OWN.validate_python({key: value for key, value in item.items() if key not in ("held", "unusable")})
+        keys = {key: value for key, value in item.items() if key not in ("held", "unusable")}
+        if kind == "python" and ":" not in item[kind]:
+            keys[kind] = next((one for one in given if one == item[kind]), Given(item[kind], None))
+        check = _OWN.validate_python(keys)
         level: Level = check.then
         try:
             if "unusable" in item:

@@ -11,6 +11,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError, TeamError
 from signoff.policies.review import rules
+from signoff.team.schema.base import Given
 from signoff.tools.hooks import Hook
 from signoff.tools.imports import resolve
 from signoff.tools.python.tool import finished
@@ -20,11 +21,15 @@ SECONDS = 60.0
 
 
 def find(reference: str, base: Path) -> Hook:
+    if isinstance(reference, Given) and reference.thing is None:
+        raise TeamError(f"the team no longer has the check `{reference}`")
     return Hook(reference, base, VARIABLES)
 
 
 def sources(reference: str, base: Path) -> Json:
     """Digests of the module that is named and of the one that defines the function, but not of what they import."""
+    if isinstance(reference, Given):
+        return {}
     files = {inspect.getattr_static(inspect.getmodule(find(reference, base).function), "__file__", None)}
     with suppress(TeamError):  # A built-in module has no file.
         files.add(resolve(f"{reference.rpartition(':')[0]}:__file__", base))
@@ -42,7 +47,7 @@ def failure(reference: str, held: Json, facts: rules.Facts, base: Path) -> str |
         raise SignoffError(f"the source of {reference} has changed since the work was handed out")
     hook = find(reference, base)
     values = {name: copy.deepcopy(facts(name)) for name in hook.wanted}
-    result = within(SECONDS, lambda: finished(hook(values), SECONDS))
+    result = within(SECONDS, lambda: finished(hook(values), SECONDS), with_deps=bool(hook.deps))
     if result is None or result is True:
         return None
     if result is False or isinstance(result, str):

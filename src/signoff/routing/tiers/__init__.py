@@ -11,7 +11,7 @@ from signoff.domain.errors import SignoffError
 from signoff.policies.routing import decisions
 from signoff.routing.classifier import Reading, load
 from signoff.runs.node import NodeRuntime
-from signoff.tools.imports import resolve
+from signoff.tools.imports import is_reference, resolve
 
 SECONDS = 10
 """For a tier that is not Signoff's own."""
@@ -69,7 +69,7 @@ def route(request: Unrouted) -> Routing:
 def _guarded(name: str, request: Unrouted) -> Routing | None:
     """A tier may be what keeps a request from a worker, so one that fails does not pass it on."""
     try:
-        tier: Any = resolve(name, request.team.path.parent) if ":" in name else registry.load("tiers", name)
+        tier: Any = resolve(name, request.team.base) if is_reference(name) else registry.load("tiers", name)
         routing: Routing | None = within(SECONDS, partial(tier, request))
         if routing is not None and (strangers := {step.worker for step in routing.steps} - {*request.team.workers}):
             raise LookupError(f"the team has no worker {min(strangers)!r}")

@@ -6,11 +6,35 @@ import warnings
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
 from pydantic_core import PydanticKnownError
 
 _LARGEST = 10**15
 """Sums of such numbers still fit the ledger's columns."""
+
+
+class Given(str):
+    """Stands where a file has `module:name`, for an object that the program has handed over itself."""
+
+    __slots__ = ("thing",)
+    thing: object
+
+    def __new__(cls, name: str, thing: object) -> "Given":
+        made = super().__new__(cls, name)
+        made.thing = thing
+        return made
+
+    def __deepcopy__(self, _: object) -> "Given":
+        return self
 
 
 def _beside(path: Path, info: ValidationInfo) -> Path:
@@ -34,10 +58,12 @@ def _compiles(pattern: str) -> str:
 
 
 TeamPath = Annotated[Path, AfterValidator(_beside)]
-Reference = Annotated[str, Field(pattern=r"^[^:]+:[\w.]+$")]
+_AS_GIVEN = WrapValidator(lambda value, validate: value if isinstance(value, Given) else validate(value))
+Reference = Annotated[str, Field(pattern=r"^[^:]+:[\w.]+$"), _AS_GIVEN]
 Language = Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*$")]
 Sentence = Annotated[str, Field(min_length=1, max_length=2000)]
 ONE_OR_MORE = BeforeValidator(listed, json_schema_input_type=str | list[str])
+NamesOrObjects = Annotated[list[Annotated[str, Field(min_length=1), _AS_GIVEN]], ONE_OR_MORE]
 Names = Annotated[list[Annotated[str, Field(min_length=1)]], ONE_OR_MORE]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Patterns = Annotated[list[Annotated[str, Field(min_length=1), AfterValidator(_compiles)]], ONE_OR_MORE]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff.team.schema.base import Names, Pattern, Section
+from signoff.team.schema.base import Names, NamesOrObjects, Pattern, Section
 
 
 class FlowStep(Section):
@@ -65,7 +65,7 @@ class Route(Section):
 class Router(Section):
     precision: float = Field(0.95, gt=0, lt=1)
     """The share of requests that the classifier must get right, of those that it routes with no model asked."""
-    tiers: Names = ["routes", "follow_up", "classifier", "model"]
+    tiers: NamesOrObjects = ["routes", "follow_up", "classifier", "model"]
     """Who is asked about a request, in order. [Your own](extending.md) has its installed name, or is `module:name`."""
 
 

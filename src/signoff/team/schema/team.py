@@ -175,14 +175,21 @@ class Team(Section):
     """Supervising parts to switch off."""
 
     _path: Path = PrivateAttr(Path("team.yaml"))
+    _base: Path | None = PrivateAttr(None)
+
+    @property
+    def base(self) -> Path:
+        """Where its paths and modules are looked for."""
+        return self._base or self._path.parent
 
     @property
     def path(self) -> Path:
         return self._path
 
-    def at(self, path: Path) -> Self:
+    def at(self, path: Path, base: Path | None = None) -> Self:
         """The path names the team in the ledger, so `..` is taken out. A symlink stays, as its target may change."""
         self._path = Path(os.path.abspath(path))  # noqa: PTH100
+        self._base = base
         return self
 
     def uses(self, part: Part) -> bool:

@@ -16,7 +16,7 @@ from signoff.team.problems import Place, Problems, closest, looks_secret, sugges
 from signoff.team.schema import READERS, SUPERVISORS, Flow, Route, Rule, Team
 from signoff.tools.base import Tool, closed
 from signoff.tools.hooks import require_callable
-from signoff.tools.imports import resolve
+from signoff.tools.imports import is_reference, resolve
 
 ROLES = ("cheap", "strong", "reviewer")
 
@@ -164,7 +164,7 @@ def check_tiers(team: Team, base: Path, problems: Problems) -> None:
     for place, name in enumerate(team.router.tiers):
         try:
             if name not in registry.names("tiers", built_in=True):
-                require_callable(resolve(name, base) if ":" in name else registry.load("tiers", name), name)
+                require_callable(resolve(name, base) if is_reference(name) else registry.load("tiers", name), name)
         except TeamError as error:
             problems.add(("router", "tiers", place), str(error))
 

@@ -41,18 +41,17 @@ def validated(kind: type[Kind], data: Json, base: Path, problems: Problems, unde
     try:
         return kind.model_validate(data, context={"base": base})
     except ValidationError as error:
-        for place, message in _explain(error, data, kind.model_json_schema()):
+        for place, message in _explain(error, data, _Shape(kind.model_json_schema(), data, typed=problems.typed)):
             problems.add((*under, *place), message)
         return None
 
 
-def _explain(error: ValidationError, data: Json, schema: Json) -> Iterator[tuple[Place, str]]:
+def _explain(error: ValidationError, data: Json, shape: "_Shape") -> Iterator[tuple[Place, str]]:
     errors: dict[Place, list[ErrorDetails]] = defaultdict(list)
     for details in error.errors():
         errors[_place(details, data)].append(details)
     # Each branch of a union complains. The one that got furthest into the value is the one that was meant.
     parents = {place[:end] for place in errors for end in range(len(place))}
-    shape = _Shape(schema, data)
     meant = {
         (*place[:-1], closest(str(place[-1]), shape.keys(place[:-1])))
         for place, found in errors.items()
@@ -82,7 +81,7 @@ def _sentence(details: ErrorDetails, place: Place, shape: "_Shape") -> str:
     if kind == "extra_forbidden":
         known = shape.keys(place[:-1])
         if place[:-1] and key not in known and any(key in shape.keys(place[:end]) for end in range(len(place) - 1)):
-            return f"`{key}` does not belong at this level. Indent it less."
+            return f"`{key}` does not belong at this level. {'Indent it less' if shape.typed else 'Move it out'}."
         return f"`{key}` is not a known key here. {suggest(key, known)}"
     if kind == "missing":
         return f"`{key}` is missing. Add it. {about}".strip()
@@ -101,8 +100,8 @@ def _sentence(details: ErrorDetails, place: Place, shape: "_Shape") -> str:
         return f"{name} is empty. Give it a value. {about}".strip()
     if kind.endswith(("_type", "_parsing")) and (types := shape.types(place)):
         keys = shape.keys(place)
-        fix = f"Its keys are: {', '.join(keys)}." if keys else _TYPE_FIXES[types[0]]
-        return f"{name} must be {' or '.join(types)}. {fix}"
+        fix = f"Its keys are: {', '.join(keys)}." if keys else _TYPE_FIXES[types[0]] if shape.typed else about
+        return f"{name} must be {' or '.join(types)}. {fix}".strip()
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
     about = "" if kind == "value_error" else about  # A validator of our own names its fix.
     return f"{name} is not valid: {message}. {about}".strip() if place else f"{message}."
@@ -111,8 +110,8 @@ def _sentence(details: ErrorDetails, place: Place, shape: "_Shape") -> str:
 class _Shape:
     """What the schema allows at a place in the data."""
 
-    def __init__(self, schema: Json, data: Json) -> None:
-        self._schema, self._data = schema, data
+    def __init__(self, schema: Json, data: Json, *, typed: bool) -> None:
+        self._schema, self._data, self.typed = schema, data, typed
 
     def at(self, place: Place) -> list[Json]:
         options, value = [self._schema], self._data

@@ -1,20 +1,17 @@
 """Warns where planted text could steer an action. Only `signoff check` asks, so that no run repeats it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from signoff.policies import checks
 from signoff.policies.review import asking, cel, rules
 from signoff.team.problems import Problems
-from signoff.team.reading import read_yaml
 from signoff.team.schema import Rule, Team
 from signoff.tools.base import Tool
 
 Tools = Mapping[str, Mapping[str, Tool]]
 
 
-def warnings(path: Path, team: Team, tools: Tools, in_force: Sequence[Rule]) -> list[str]:
-    read_yaml(problems := Problems(path))  # for its lines
+def warnings(problems: Problems, team: Team, tools: Tools, in_force: Sequence[Rule]) -> list[str]:
     for name in team.workers:
         for warning in (*_unguarded(team, name, tools, in_force), *_unread(team, name, tools, in_force)):
             problems.warn(("workers", name, "checks"), warning)

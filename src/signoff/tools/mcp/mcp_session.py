@@ -144,6 +144,16 @@ class Session:
         server = StdioServerParameters(command=program, args=args, env=dict(address.secrets), cwd=address.folder)
         return stdio_client(server, stack.enter_context(os.fdopen(sink, "w")))
 
+    def release(self) -> None:
+        """Another team may share it, and opens it again when it needs it."""
+
+        async def if_idle() -> None:
+            async with self._lock:
+                if not self._calls:
+                    await self.close()
+
+        _wait(if_idle())
+
     async def close(self) -> None:
         if keeper := self._keeper:
             if not self._client and not self._stop.is_set():  # It is still starting, and not yet waiting for `stop`.
@@ -172,7 +182,7 @@ async def _listed(client: Client) -> list[types.Tool]:
 
 
 def _wait(work: Coroutine[Any, Any, T]) -> T:
-    return cast(T, finished(work))
+    return cast(T, finished(work, shared=True))
 
 
 _sessions: dict[Address, Session] = {}

@@ -99,6 +99,7 @@ class _Server:
             undo=self._undo(name, stated, arguments),
             bind=bind,
             describe=describer,
+            close=self._session.release,
             timeout=spec.start_timeout + spec.timeout + _TO_CLOSE,  # The session keeps each of these limits itself.
         )
 

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Collection
 from copy import deepcopy
+from functools import cached_property
 from typing import Annotated, Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool
 from langchain_core.tools import Tool as SimpleTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import to_json, to_jsonable_python
 
@@ -18,6 +19,7 @@ from signoff.domain.contracts import Json, new_id
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.tools.base import KEY
 from signoff.tools.declared import Declared
+from signoff.tools.python import deps
 from signoff.tools.python.classes import default_of, key_of
 from signoff.tools.python.signature import Signature, unvalidated, validates
 
@@ -34,6 +36,7 @@ class LangChainSignature:
         self._pairs = tool.response_format == "content_and_artifact"
         self._model: Any = None
         self._ids: list[str] = []
+        self.deps: deps.Takers = {}
         self._arguments: Signature | Declared
         if isinstance(tool, SimpleTool) and tool.args_schema is None:
             self._arguments = Declared(_ONE_TEXT, bound)
@@ -51,14 +54,16 @@ class LangChainSignature:
         shown, parameters = tool.args, []
         for name, field in self._model.model_fields.items():
             spellings = {name, field.alias, key_of(name, field, self._model.model_config)}
-            if any(mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in field.metadata):
+            if any(map(deps.marked, (field.annotation, *field.metadata))):
+                self.deps = {**self.deps, name: field.is_required()}
+            elif any(mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in field.metadata):
                 self._ids.append(name)
             elif name in (*bound, KEY) or (name not in _BY_LANGCHAIN and shown.keys() & spellings):
                 parameters.append(_parameter(name, field))
             elif field.is_required() and name not in _BY_LANGCHAIN:
                 raise TeamError(
-                    f"`{tool.name}` needs `{name}` to be injected, and Signoff has only the context to give. "
-                    f"Add `bind: {{{name}: context.KEY}}`, or wrap the tool in a function."
+                    f"`{tool.name}` needs `{name}` to be injected, and Signoff has only the context and deps to give. "
+                    f"Add `bind: {{{name}: context.KEY}}`, or annotate it as `signoff.Deps[...]`."
                 )
 
         def arguments(**values: object) -> object:
@@ -73,13 +78,18 @@ class LangChainSignature:
 
     def _parse(self, args: Json, card: bool) -> tuple[dict[str, Any], Collection[str]]:
         """By the tool's own schema, since its validators may look at several arguments together."""
-        model, fields = self._model, self._model.model_fields
+        model, fields = self._without_deps, self._model.model_fields
         given = {name: self._coerced(name, value) for name, value in args.items()}
         given |= {name: new_id(32) for name in (KEY, *self._ids) if name in fields}
         keyed = {key_of(name, fields[name], model.model_config): value for name, value in given.items()}
         by_name = card or any(isinstance(field.validation_alias, AliasPath) for field in fields.values())
         parsed = model.model_validate_json(to_json(keyed), by_name=by_name or None)
         return {name: getattr(parsed, name) for name in self.names}, parsed.model_fields_set
+
+    @cached_property
+    def _without_deps(self) -> Any:
+        unchecked: dict[str, Any] = dict.fromkeys(self.deps, (Any, None))
+        return create_model(self._model.__name__, __base__=self._model, **unchecked) if self.deps else self._model
 
     def _coerced(self, name: str, value: object) -> object:
         coerced = self._loose.coerced(name, value)
@@ -117,9 +127,9 @@ class LangChainSignature:
     def _input(self, typed: Json, key: str) -> Json:
         if isinstance(self._arguments, Declared):
             return self._arguments.keyed(typed, key)
-        fields = self._model.model_fields
-        unshown = [name for name in fields if name not in (*typed, KEY, *self._ids, *_BY_LANGCHAIN)]
-        values = {name: default_of(fields[name]) for name in unshown} | typed
+        fields, given = self._model.model_fields, deps.filled(self.deps)
+        unshown = [name for name in fields if name not in (*typed, KEY, *self._ids, *_BY_LANGCHAIN, *given)]
+        values = {name: default_of(fields[name]) for name in unshown} | typed | given
         values |= ({KEY: key} if KEY in fields else {}) | dict.fromkeys(self._ids, key or new_id(9))
         takes = inspect.signature(function_of(self._tool))
         return {

@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import ToolError
 from signoff.tools.base import KEY, Arguments, shape_of
+from signoff.tools.python import deps
 from signoff.tools.python.classes import Classes, default_of
 from signoff.tools.python.edits import overlaid
 from signoff.tools.python.shapes import Misfit, Shaped, Shapes, joined, same
@@ -49,12 +50,19 @@ class Signature:
     """Validators run in `validate`. What they made is read off as JSON, and `typed` makes it again without them."""
 
     def __init__(
-        self, function: Callable[..., object], bound: Collection[str] = (), parser: Parser | None = None
+        self,
+        function: Callable[..., object],
+        bound: Collection[str] = (),
+        parser: Parser | None = None,
+        fixed: Collection[str] = (),
     ) -> None:
+        """`fixed` are parameters that have their value already, and are not the model's to give."""
         self._signature = inspect.signature(function, eval_str=True)
         self._function: Any = unvalidated(function)
         self._validates_again = validates(self._function)
-        self._named = {name: p for name, p in self._signature.parameters.items() if is_named(p) and name != KEY}
+        self.deps = deps.takers(self._signature.parameters.values())
+        by_code = (KEY, *self.deps, *fixed)
+        self._named = {name: p for name, p in self._signature.parameters.items() if is_named(p) and name not in by_code}
         self.names = list(self._named)
         self._shown = [name for name in self._named if name not in bound]
         self._model, self._parser = _model(self._named.values()), parser
@@ -103,6 +111,7 @@ class Signature:
     def call(self, typed: dict[str, Any], key: str) -> object:
         bound = self._signature.bind_partial()
         bound.arguments.update({**typed, KEY: key} if KEY in self._signature.parameters else typed)
+        bound.arguments.update(deps.filled(self.deps))
         return self._function(*bound.args, **bound.kwargs)
 
     def _settled(self, read: Shaped) -> Arguments:

@@ -16,13 +16,16 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 from pydantic_core import from_json
 
+from signoff.domain import calling
 from signoff.domain.contracts import Effect, Json, ToolResult
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.team.schema import Python
+from signoff.team.schema.base import Given
 from signoff.tools import describe
 from signoff.tools.base import Invocation, Tool, ToolKind, offered_name
 from signoff.tools.hooks import Hook, require_callable
 from signoff.tools.imports import resolve
+from signoff.tools.python.deps import Takers
 from signoff.tools.python.signature import Signature
 from signoff.tools.results import MAX_BYTES, TooLarge, as_result, encoded
 
@@ -47,6 +50,7 @@ class Unusable(TeamError):
 class Parameters(Protocol):
     names: list[str]
     schema: Json
+    deps: Takers
 
     def validate(self, args: Json) -> Json: ...
     def edit(self, args: Json, changes: Json) -> Json: ...
@@ -73,16 +77,22 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
         else:
             name, function = re.split(r"[:.]", spec.python)[-1], require_callable(found, spec.python)
             description = inspect.getdoc(function.func if isinstance(function, functools.partial) else function) or ""
-            signature = Signature(function, spec.bind)
+            given = isinstance(spec.python, Given)
+            if given and name == "<lambda>":
+                raise TeamError("A lambda has no name to show a model. Give one: `signoff.tool(..., name=...)`.")
+            fixed = function.keywords if given and isinstance(function, functools.partial) else ()
+            signature = Signature(function, spec.bind, fixed=fixed)
     except TeamError as error:
         raise Unusable(str(error), "python") from error
     except Exception as error:
         cause = re.split(r"\. |\n", str(error))[0]
-        fix = "Give its parameters types that JSON can carry, imported at run time."
+        fix = "Give its parameters types that JSON can carry, imported at run time, or else `signoff.Deps[...]`."
         raise Unusable(f"The parameters of `{spec.python}` cannot be described: {cause}. {fix}", "python") from error
     bind = bindings(name, spec.bind, signature.names)
     with blaming("describe"):
         describer = describe.build(spec.describe, signature.names, base, signature.typed)
+
+    undo, undo_deps = _undo(spec, base, signature)
 
     def call(args: Json, invocation: Invocation) -> ToolResult:
         typed = signature.typed(args)
@@ -96,12 +106,13 @@ def from_object(found: object, spec: Python, base: Path) -> Tool:
         validate=signature.validate,
         call=call,
         effect=spec.effect,
-        undo=_undo(spec, base, signature),
+        undo=undo,
         bind=bind,
         timeout=spec.timeout,
         edit=signature.edit,
         accepts=signature.typed,
         describe=describer,
+        deps=(*signature.deps.values(), *undo_deps.values()),
     )
 
 
@@ -128,11 +139,11 @@ def blaming(*keys: str) -> Iterator[None]:
         raise Unusable(str(error), *keys) from error
 
 
-def _undo(spec: Python, base: Path, signature: Parameters) -> Callable[[Json, ToolResult], None] | None:
+def _undo(spec: Python, base: Path, signature: Parameters) -> tuple[Callable[[Json, ToolResult], None] | None, Takers]:
     if spec.undo is None:
         if spec.effect == "reversible":
             raise Unusable("A reversible tool needs a way back. Add `undo: module:function`.", "effect")
-        return None
+        return None, {}
     if spec.effect != "reversible":
         raise Unusable("Only a reversible tool is undone. Set `effect: reversible`, or remove `undo`.", "undo")
     with blaming("undo"):
@@ -143,16 +154,17 @@ def _undo(spec: Python, base: Path, signature: Parameters) -> Callable[[Json, To
         with suppress(TooLarge):
             _run(lambda: hook(values), spec.timeout, whole=True)
 
-    return undo
+    return undo, hook.deps
 
 
-def finished(value: object, seconds: float | None = None) -> object:
-    """Waits for a value that has to be awaited, and cancels it if it takes longer than `seconds`."""
+def finished(value: object, seconds: float | None = None, *, shared: bool = False) -> object:
+    """Waits for a value that has to be awaited, and cancels it if it takes longer than `seconds`.
+
+    What is `shared` between callers never runs on the loop of one of them.
+    """
     if not inspect.isawaitable(value):
         return value
-    with _loop_lock:
-        loop = _loop()
-    return asyncio.run_coroutine_threadsafe(_awaited(value, seconds), loop).result()
+    return asyncio.run_coroutine_threadsafe(_awaited(value, seconds), _loop(shared=shared)).result()
 
 
 def _run(function: Callable[[], object], seconds: float, *, whole: bool) -> object:
@@ -204,8 +216,7 @@ def _stepped(items: AsyncIterator[object]) -> Iterator[object]:
         finally:
             handed.put_nowait(end)
 
-    with _loop_lock:
-        loop = _loop()
+    loop = _loop()
     reading = asyncio.run_coroutine_threadsafe(_awaited(read(), None), loop)
     try:
         while (item := finished(handed.get())) is not end:
@@ -216,8 +227,16 @@ def _stepped(items: AsyncIterator[object]) -> Iterator[object]:
         reading.cancel()
 
 
+def _loop(*, shared: bool = False) -> asyncio.AbstractEventLoop:
+    """The caller's, as long as it runs: a late review may outlive it."""
+    if not shared and (lent := calling.lent.get()) and lent.loop and lent.loop.is_running():
+        return lent.loop
+    with _loop_lock:
+        return _own_loop()
+
+
 @functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _own_loop() -> asyncio.AbstractEventLoop:
     """One loop for all calls, since a client that a module keeps is tied to the loop that first used it."""
     loop = asyncio.new_event_loop()
 

@@ -1,6 +1,5 @@
 """Runs an agent from its start until it wants a tool or has an answer, on a transcript that Signoff keeps."""
 
-import contextvars
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,12 +46,9 @@ def step(
     config = {"callbacks": [meter] if agent.unsupervised else [_NoTools(), meter], "recursion_limit": MOST_STEPS}
     invoke = agent.graph.ainvoke if agent.asynchronous else agent.graph.invoke
 
-    def run() -> Any:
-        # An empty context hides the agent from the team's graph, which would stream its drafts to the client.
-        return contextvars.Context().run(lambda: python.finished(invoke(given, config, interrupt_before=agent.stops)))
-
     try:
-        state = within(seconds, run)
+        # `within` hides the agent from the team's graph, which would stream its drafts to the client.
+        state: Any = within(seconds, lambda: python.finished(invoke(given, config, interrupt_before=agent.stops)))
     except Exception:
         if isinstance(meter.fault, NoPictures):
             raise meter.fault from None
