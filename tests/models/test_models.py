@@ -43,8 +43,8 @@ def test_an_endpoint_that_rejects_tools_gets_a_schema_from_then_on(shop):
         result = ask(shop, script.url)
     assert (result["answer"], result["sources"], result["costs"][0]["calls"]) == ("The total is 178.", ["lookup"], 3)
     for request in script.requests[1:]:
-        options = request.body["response_format"]["json_schema"]["schema"]["anyOf"]
-        assert {"lookup", "answer"} <= {option["properties"]["tool"]["const"] for option in options}
+        schema = request.body["response_format"]["json_schema"]["schema"]
+        assert {"lookup", "answer"} <= set(schema["properties"]["tool"]["enum"])
         assert "tools" not in request.body
         assert "tool" not in [message["role"] for message in request.body["messages"]]
 

@@ -47,7 +47,7 @@ _ERRORS: dict[Meaning, str] = {
     "no quota": r"insufficient_quota",
     "this request": rf"{_UNSIGNED}|invalid schema|(messages|tools)\.?\[\d",
     "unsupported": r"(not |n't |un)support|requires|unknown (field|param|name)|unrecogni[sz]ed"
-    r"|not (permitt|allow|enabl)",
+    r"|not (permitt|allow|enabl)|\bno (tools|response_format)\b",
     "needs no reasoning": r"reasoning_effort",  # OpenAI's newer models take tools only with reasoning off
     "picture": r"image|vision|multi-?modal|content\b.{0,40}\b(string|array)",
 }
