@@ -100,8 +100,11 @@ def test_a_wrong_key_fails_at_once_and_is_written_nowhere(shop, monkeypatch, sta
     assert not any(KEY.encode() in file.read_bytes() for file in home().glob("ledger*"))
 
 
-def test_a_hosted_team_without_tracing_loads_neither_the_local_model_nor_langfuse(shop):
+def test_a_team_with_no_provider_and_no_tracing_loads_no_providers_package_local_model_or_langfuse(shop):
     with Script(router=[plan(("orders", "Total"))], orders=LOOKUP) as script:
         result, modules = in_new_process(shop.team(script.url))
     assert result["outcome"] == "done"
     assert not {"xllamacpp", "signoff.observe.tracing.sender"} & set(modules)
+    clients = {"openai", "anthropic", "google.genai", "botocore", "ollama"}
+    adapters = {f"langchain_{name}" for name in ("openai", "anthropic", "google_genai", "aws", "ollama")}
+    assert not (clients | adapters) & set(modules)
