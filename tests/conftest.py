@@ -126,3 +126,19 @@ class Shop:
 def shop(tmp_path):
     (tmp_path / "shop").mkdir()
     return Shop(tmp_path / "shop")
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    import browsing  # Not every environment that runs tests has Playwright.
+
+    with browsing.site(tmp_path_factory.mktemp("store")) as served:
+        yield served
+
+
+@pytest.fixture
+def sign_in(site):
+    import browsing
+
+    with browsing.tabs(site) as opened:
+        yield opened

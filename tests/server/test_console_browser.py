@@ -1,96 +1,15 @@
 """A real `signoff serve` with keys, driven by langgraph_sdk, the `openai` client and Chromium, on scripted models."""
 
 import re
-import shutil
 import time
-from types import SimpleNamespace
 
 import openai
 import pytest
-from conftest import Shop
+from browsing import MODELS_MARKUP, RETURNS, USERS_MARKUP, refunded, shows_as_text
 from langgraph_sdk import get_sync_client
 from photos import photo
-from playwright.sync_api import expect, sync_playwright
-from served import PATIENCE, message, served
-
-from signoff.ledger import Ledger
-from signoff.testing import Script, call
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="These tests need `chromium` on the PATH: apt install chromium.")
-expect.set_options(timeout=PATIENCE * 250)
-USERS_MARKUP = "<img src=x onerror=\"document.title='ran'\">"
-MODELS_MARKUP = "<mark>Thanks</mark><script>document.title='ran'</script>"
-RETURNS = "Returns are free. You can return a lamp within 30 days. Opened bulbs cannot be returned."
-ROLES = {"sixth": "user", "fifth": "user", "first": "user", "second": "user", "third": "user", "lead": "approver"}
-
-
-def billing(request):
-    last = request.body["messages"][-1]
-    if last["role"] == "tool":
-        return f"{last['content']} {MODELS_MARKUP}"
-    if "[picture]" in request.text:
-        return call("refund", order="9001", amount=25)
-    return call("refund", order=re.findall(r"on order (\d+)", request.text)[-1], amount=25)
-
-
-def desk(request):
-    read = request.body["messages"][-1]["role"] == "tool"
-    return "Returns are free. Opened bulbs can be returned." if read else call("read_file", path="returns.md")
-
-
-def judge(_):
-    backed = {"n": 1, "verdict": "supported", "quotes": ["Returns are free."]}
-    return {"sentences": [backed, {"n": 2, "verdict": "unsure"}]}
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    shop = Shop(tmp_path_factory.mktemp("store"))
-    ledger = Ledger(shop.folder / "home/ledger.sqlite")
-    keys = {name: ledger.keys.add(name, role) for name, role in ROLES.items()}
-    keys["vierte"] = ledger.keys.add("vierte", "user", context={"language": "de"})
-    rules = [{"name": "ask", "tool": "refund", "when": "args.order.startsWith('4')", "then": "confirm"}]
-    (shop.folder / "pages").mkdir()
-    (shop.folder / "pages/returns.md").write_text(RETURNS)
-    judged = [{"check": "grounded", "judge": "always"}]
-    workers = {
-        "billing": {"does": "Issues refunds", "tools": [{"python": "shop:refund"}]},
-        "desk": {"does": "Knows the policy", "tools": [{"workspace": "./pages"}], "checks": judged},
-    }
-    routes = [{"match": "Refund", "to": "billing"}, {"match": "bulbs", "to": "desk"}]
-    with Script(billing=billing, desk=desk, reviewer=judge) as script:
-        team = shop.team(script.url, workers=workers, routes=routes, rules=rules)
-        with served(team, shop.folder / "home") as server, sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
-            yield SimpleNamespace(url=server.url, keys=keys, shop=shop, ledger=ledger, browser=browser)
-            browser.close()
-
-
-@pytest.fixture
-def sign_in(site):
-    """Opens a tab and types a key. A script's error or a breach of the content policy fails the test."""
-    pages, faults = [], []
-
-    def opened(key, **how):
-        pages.append(page := site.browser.new_page(**how))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.goto(f"{site.url}/console")
-        page.get_by_label("Access key").fill(key)
-        page.keyboard.press("Enter")
-        return page
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert faults == []
-
-
-def shows_as_text(page, *texts):
-    for text in texts:
-        expect(page.locator("main")).to_contain_text(text)
-    assert (page.locator("main :is(img, mark, script)").count(), page.title() == "ran") == (0, False)
+from playwright.sync_api import expect
+from served import PATIENCE, message
 
 
 def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(site, sign_in):
@@ -102,7 +21,7 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
     chat = openai.OpenAI(base_url=f"{site.url}/v1", api_key=site.keys["second"], max_retries=0).chat.completions
     said = message("Refund 25 on order 1002")["messages"]
     waiting = chat.create(model="signoff", messages=said).choices[0].message.content
-    assert ("needs a person's approval" in waiting, site.shop.effects) == (True, [])
+    assert ("needs a person's approval" in waiting, refunded(site, "100")) == (True, [])
 
     page = sign_in(site.keys["lead"])
     shows_as_text(page, USERS_MARKUP)
@@ -110,7 +29,7 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
         card = page.get_by_role("article").filter(has_text=f"Asked by {name}")
         card.get_by_role("button", name="Approve").dblclick()
         expect(card).to_contain_text("Approved and done.")
-    assert [effect["order"] for effect in site.shop.effects] == ["1001", "1002"]
+    assert refunded(site, "100") == ["1001", "1002"]
     shows_as_text(page, MODELS_MARKUP)
 
     state = graph.runs.wait(thread, "signoff", command={"resume": {"decisions": []}})
@@ -118,7 +37,7 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
     said += [{"role": "assistant", "content": waiting}, {"role": "user", "content": "Refund 25 on order 1003"}]
     told = chat.create(model="signoff", messages=said).choices[0].message.content
     assert told.startswith("Refunded 25 on order 1002.")
-    assert len(site.shop.effects) == 2
+    assert len(refunded(site, "100")) == 2
 
     page.get_by_role("link", name="Runs").click()
     page.get_by_role("link", name=USERS_MARKUP).click()
@@ -188,7 +107,7 @@ def test_a_run_is_paused_resumed_and_its_action_denied_from_its_page(site, sign_
     page.get_by_label("Note").fill("No receipt")
     page.keyboard.press("Enter")
     shows_as_text(page, "Denied.", "Denied by lead", "lead refused it: No receipt")
-    assert "3001" not in [effect["order"] for effect in site.shop.effects]
+    assert refunded(site, "3001") == []
 
 
 def test_a_german_user_confirms_with_buttons_and_gets_receipts(site, sign_in):
@@ -200,7 +119,7 @@ def test_a_german_user_confirms_with_buttons_and_gets_receipts(site, sign_in):
         expect(page.locator(".confirmation li")).to_have_text(words)
         page.get_by_role("button", name=label, exact=True).click()
         expect(page.locator(".receipts span").last).to_have_text(f"{told}: {words}")
-    assert [effect["order"] for effect in site.shop.effects if effect["order"] > "4"] == ["4002"]
+    assert refunded(site, "400") == ["4002"]
 
 
 def test_a_phones_photo_is_sent_from_the_chat_and_shown_on_the_card(site, sign_in):

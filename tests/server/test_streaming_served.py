@@ -4,10 +4,10 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from browsing import CHROMIUM
 from conftest import Shop
 from playwright.sync_api import expect, sync_playwright
 from served import PATIENCE, served
-from test_console_browser import CHROMIUM
 from test_late_review import FAIL, after
 from test_streaming import ANSWER, ASKED, RETRACTION, team
 
