@@ -168,6 +168,10 @@ class Entries:
                 number, chain = self._db.row("SELECT id, chain FROM seals ORDER BY id DESC LIMIT 1") or (0, "")
             self._db.insert("seals", id=number + 1, run=run, seq=seq, head=head, chain=seal_link(chain, run, seq, head))
 
+    def newest(self) -> int:
+        [(entry,)] = self._db.rows("SELECT MAX(id) FROM entries")
+        return int(entry or 0)
+
     def get(self, entry: int, thread: str) -> Entry | None:
         row = self._db.row(_SELECT + "id = :id AND thread = :thread", id=entry, thread=thread)
         return self._entry(row) if row else None

@@ -2,7 +2,7 @@
 
 from starlette.routing import BaseRoute, Route
 
-from signoff.server.console import chat, costs, inbox, pictures, runs, scorecard, shell
+from signoff.server.console import chat, costs, inbox, pictures, pulse, runs, scorecard, shell
 from signoff.server.console.endpoints import route
 
 ROUTES: list[BaseRoute] = [
@@ -10,6 +10,7 @@ ROUTES: list[BaseRoute] = [
     Route("/console/", shell.without_slash),
     Route("/console/static/{name}", shell.asset),
     route("GET", "session", inbox.session, for_users=True),
+    route("GET", "pulse", pulse.pulse),
     route("GET", "approvals", inbox.waiting),
     route("POST", "approvals/{approval}", inbox.decide),
     route("GET", "runs", runs.listed),

@@ -1,6 +1,14 @@
 // The frame: sign-in, navigation and refreshing.
-// A view exports `name`, `title`, `glyph`, and `open(root, page)`, which draws it and calls `page.watch(load, draw)`.
+// A view exports `name`, `title`, `glyph`, and `open(root, page)`, which draws it. `page` has:
+//   me, id, query       who is signed in, and what the address `#view/ID?key=value` says now
+//   link(changes)       the address with these keys changed. An empty value takes a key out
+//   go(changes)         goes there, so that Back returns
+//   follow(callback)    keeps the view open when only the query changes: the callback is called, and the view loads again
+//   watch(load, draw, {every, always})
+//                       loads now, and when the ledger has changed: at most once in `every` ms, or `always` at each
+//                       poll. It returns a function that loads at once
 
+import { address, here } from "./address.js";
 import { get, hasKey, useKey } from "./api.js";
 import * as chat from "./chat.js";
 import * as costs from "./costs.js";
@@ -10,11 +18,14 @@ import * as runs from "./runs.js";
 import * as scorecard from "./scorecard.js";
 
 const VIEWS = [inbox, runs, costs, scorecard, chat];
-const REFRESH = 4000;
+const POLL = 4000;
+// PostgreSQL may commit an entry after a later one, and time alone changes a view, so the pulse is not trusted for ever.
+const STALE = 60000;
 const brand = () => h("div.brand", h("img", { src: new URL("icon.svg", import.meta.url), alt: "" }), "Signoff");
 
 let frame = null;
-let refreshView = () => {};
+let opened = null;
+let polling = false;
 
 async function start() {
   try {
@@ -43,44 +54,80 @@ function draw(me) {
 
 function show() {
   if (!frame) return;
-  const [name, id] = location.hash.slice(1).split("/");
+  const { name, id, query } = here();
   const view = frame.views.find((one) => one.name === name) ?? frame.views[0];
+  if (opened?.root.isConnected && opened.view === view && opened.page.id === id && opened.followers.length) return turn(query);
   frame.links.forEach((link, place) => link.setAttribute("aria-current", frame.views[place] === view && "page"));
   document.title = `${view.title} · Signoff`;
   const [trouble, root] = [h("p.notice.bad", { role: "alert" }), h(`div.view.${view.name}`, { "aria-busy": "true" })];
   fill(frame.main, trouble, root);
-  frame.main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  toTop();
+  const link = (changes) => address(view.name, { ...page.query, ...changes }, id);
+  const page = { me: frame.me, id, query, link, go: (changes) => (location.hash = link(changes)), follow: (callback) => it.followers.push(callback), watch };
+  const it = (opened = { view, root, trouble, page, followers: [], refresh: async () => fill(trouble) });
 
-  function watch(load, draw) {
-    const changed = onChange(draw);
+  function watch(load, draw, { every = 0, always = false } = {}) {
+    const changed = onChange(([, data]) => draw(data));
     let [asked, shown] = [0, 0];
-    refreshView = async () => {
-      const turn = ++asked;
+    async function refresh() {
+      const [mine, query] = [++asked, page.query];
+      Object.assign(it, { at: Date.now(), stamp: frame?.stamp });
       try {
         const data = await load();
-        if (turn < shown || !root.isConnected) return; // a slow answer must not replace a newer one
-        shown = turn;
-        changed(data);
+        if (mine < shown || query !== page.query || !root.isConnected) return; // a slow answer must not replace a newer one
+        shown = mine;
+        changed([query, data]);
         fill(trouble);
       } catch (error) {
-        if (frame?.me.role === "user") fill(trouble, error.offline ? frame.me.words.chat_offline : error.message);
-        else fill(trouble, error.message, ![400, 403, 404].includes(error.status) && " Trying again…");
+        if (mine >= shown && query === page.query) complain(it, error);
       }
       root.removeAttribute("aria-busy");
-    };
-    refreshView();
-    return refreshView;
+    }
+    Object.assign(it, { refresh, every, always });
+    refresh().then(toPlace);
+    return refresh;
   }
-  view.open(root, { me: frame.me, id, watch });
+  view.open(root, page);
 }
 
-function refresh() {
-  if (!frame || document.hidden) return;
-  const { badge, me } = frame;
-  refreshView();
-  // The view reports a server that is down, and once is enough.
-  if (me.role !== "user") get("session").then((now) => (badge.textContent = now.waiting || ""), () => {});
+/** The same view, with another filter or page. */
+function turn(query) {
+  if (query.page !== opened.page.query.page && !document.activeElement.closest("form")) toTop();
+  opened.page.query = query;
+  opened.followers.forEach((callback) => callback());
+  opened.refresh().then(toPlace);
+}
+
+const toTop = () => (frame.main.focus({ preventScroll: true }), scrollTo(0, 0));
+const toPlace = () => history.state?.y && scrollTo(0, history.state.y);
+
+function complain({ trouble }, error) {
+  if (frame?.me.role === "user") fill(trouble, error.offline ? frame.me.words.chat_offline : error.message);
+  else fill(trouble, error.message, ![400, 403, 404].includes(error.status) && " Trying again…");
+}
+
+/** Loads what may have changed. Staff ask for the pulse first, which costs the server next to nothing. */
+async function poll(forced) {
+  if (!frame || document.hidden || (polling && !forced)) return;
+  const [now, it] = [frame, opened];
+  polling = true;
+  try {
+    if (now.me.role === "user") return await it.refresh();
+    const before = now.stamp;
+    now.stamp = (await get("pulse")).stamp;
+    const [age, troubled] = [Date.now() - it.at, it.trouble.hasChildNodes()];
+    const due = forced || troubled || it.always || age >= Math.max(STALE, it.every) || (it.stamp !== now.stamp && age >= it.every);
+    await Promise.all([due && it.refresh(), (forced || before !== now.stamp) && count(now)]);
+  } catch (error) {
+    now.stamp = null;
+    complain(it, error);
+  } finally {
+    polling = false;
+  }
+}
+
+async function count({ badge }) {
+  badge.textContent = (await get("session")).waiting || "";
 }
 
 function askForKey() {
@@ -102,7 +149,10 @@ function askForKey() {
 
 addEventListener("hashchange", show);
 addEventListener("signoff:locked", askForKey);
-addEventListener("signoff:changed", refresh);
-document.addEventListener("visibilitychange", refresh);
-setInterval(refresh, REFRESH);
+addEventListener("signoff:changed", () => poll(true));
+document.addEventListener("visibilitychange", () => poll());
+addEventListener("online", () => poll());
+// Back returns to the row that was opened.
+addEventListener("click", ({ target }) => target.closest("a[href^='#']") && history.replaceState({ y: scrollY }, ""));
+setInterval(poll, POLL);
 start();
