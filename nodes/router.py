@@ -14,7 +14,7 @@ from signoff.policies.lifecycle.next_step import Act, Ask, Dispatch, Plan, Queue
 from signoff.policies.routing import plans
 from signoff.review import late
 from signoff.routing import handouts, planner
-from signoff.runs import lifecycle, webhook
+from signoff.runs import lifecycle, notices
 from signoff.runs.node import NodeRuntime
 from signoff.work import branches, memory
 
@@ -59,7 +59,7 @@ def router(node: NodeRuntime) -> Goto:
                 return [Send(ready.worker, sent | {"handoff": ready.id}) for ready in step.handoffs]
             case Ask():
                 lifecycle.wait(node.services, run, told=node.by_requester)
-                webhook.waiting(node.services, run)
+                notices.waiting(node.services, run)
                 return _ask(node)
             case Stop():
                 raise Halted(step.reason)

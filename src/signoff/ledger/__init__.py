@@ -14,6 +14,7 @@ from signoff.ledger.entries import Entries
 from signoff.ledger.handoffs import Handoffs
 from signoff.ledger.keys import Keys
 from signoff.ledger.learned import Learning
+from signoff.ledger.outbox import Outbox
 from signoff.ledger.pictures import Pictures
 from signoff.ledger.repeats import Repeats
 from signoff.ledger.rule_sets import RuleSets
@@ -34,6 +35,7 @@ class Ledger:
         self.actions = Actions(self.db, self.entries, self.runs)
         self.calls = Calls(self.db, self.entries)
         self.repeats = Repeats(self.db)
+        self.outbox = Outbox(self.db)
         self.turns = Turns(self.db)
         self.keys = Keys(self.db)
         self.rule_sets = RuleSets(self.db)

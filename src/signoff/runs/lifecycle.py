@@ -12,7 +12,7 @@ from signoff.ledger.repeats import Key
 from signoff.policies.lifecycle import outcome, receipts
 from signoff.policies.measures import shares
 from signoff.policies.review import consent
-from signoff.runs import history, interventions, replies, webhook
+from signoff.runs import history, interventions, notices, replies
 from signoff.runs.services import Services
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
         for alert in shares.alerts(ledger.calls.costs(run=run.id), services.team):
             ledger.entries.alert(run.id, "reply", alert)
         release(ledger, run, ending, told=told)
-        webhook.ended(services, run, ending)
+        notices.ended(services, run, ending)
 
 
 def wait(services: Services, run: Run, *, told: bool = True) -> None:
@@ -137,9 +137,9 @@ def _let_go(ledger: Ledger, run: str, ending: Ending, *, told: bool) -> None:
 
 
 def sweep(services: Services) -> None:
-    """Recovers, and tells the team's webhook of the runs that this has ended."""
+    """Recovers, tells of the runs that this has ended, and sends what is left in the outbox."""
     recover(services.ledger)
-    webhook.catch_up(services)
+    notices.catch_up(services)
 
 
 def recover(ledger: Ledger) -> None:

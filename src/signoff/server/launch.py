@@ -66,7 +66,9 @@ def prepare(team: Path | None, host: str, port: int) -> tuple[Path, int]:
 
 def announce(team: Path, host: str, port: int) -> None:
     from signoff.graphs.entry import loaded
+    from signoff.runs import notices
 
+    notices.served_at[:] = [f"http://{socket.gethostname() if host == '0.0.0.0' else host}:{port}"]
     for line in filter(None, (*loaded.warnings, loaded.guessed)):
         print(line, file=sys.stderr)
     print(f"Serving {team} at http://{host}:{port} as the graph `signoff`. Ctrl-C stops it.", file=sys.stderr)

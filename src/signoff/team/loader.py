@@ -172,6 +172,7 @@ def _built(data: Json, base: Path, problems: Problems) -> Loaded:
         team.models, guessed = default_models()
     check_providers(team, problems)
     checks.check_reviewers(team, problems)
+    checks.check_notices(team, problems)
     checks.check_tiers(team, base, problems)
     check_branches(team, tools, problems)
     check_unused_keys(team, tools, problems)

@@ -61,7 +61,7 @@ def services(path: Path, ledger: Ledger, usd: float, tokens: int) -> Services:
         update={
             "models": {role: model.model_copy(update={"fallback": []}) for role, model in models.items()},
             "limits": Limits(usd=usd, tokens=tokens, day=team.limits.day),
-            "escalate": team.escalate.model_copy(update={"webhook": None}),
+            "escalate": team.escalate.unannounced,
         }
     )
     return Services(loader.Loaded(team, {}, {}, [], None, {}), ledger, ModelGateway(team, ledger))

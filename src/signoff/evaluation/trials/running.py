@@ -93,7 +93,7 @@ def _require_prices(trial: Trial) -> None:
 
 
 def _harmless(arm: Loaded, ledger: Ledger) -> Services:
-    quiet = arm.team.model_copy(update={"escalate": arm.team.escalate.model_copy(update={"webhook": None})})
+    quiet = arm.team.model_copy(update={"escalate": arm.team.escalate.unannounced})
     return replace(Services.of(replace(arm, team=quiet), ledger), execute=_simulate, undo=lambda *_: None)
 
 

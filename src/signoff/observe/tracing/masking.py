@@ -56,4 +56,5 @@ def _secrets(team: Team) -> set[str]:
         for given in (*getattr(section, "headers", {}).values(), *getattr(section, "env", {}).values()):
             values |= {given.get_secret_value(), given.get_secret_value().removeprefix("Bearer ")}
     values.add(str(team.escalate.webhook or ""))
+    values |= {one.get_secret_value() for one in (*team.escalate.notify, team.escalate.webhook_secret) if one}
     return {value.strip() for value in values if len(value.strip()) >= SHORTEST_SECRET}

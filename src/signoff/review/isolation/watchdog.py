@@ -15,7 +15,7 @@ from signoff.domain.contracts import new_id
 from signoff.domain.records import Run
 from signoff.review.isolation.signatures import Refused, verify
 from signoff.review.isolation.wire import BEATS, Binding
-from signoff.runs import webhook
+from signoff.runs import notices
 from signoff.runs.services import Services
 from signoff.team.schema import Isolation
 
@@ -82,7 +82,7 @@ class Watchdog:
                     self._warned.add(run.id)
                     _alert(services, run, SILENT, _outages(services, run)[0] + 1)
                     if not self._announced:
-                        self._announced = webhook.silent(services, run, SILENT)
+                        self._announced = notices.silent(services, run, SILENT)
 
     def _keep_watch(self) -> None:
         while self._needed():

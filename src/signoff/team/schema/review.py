@@ -1,8 +1,9 @@
 """Checks, the reviewer model, rules, thresholds, escalation and the reviewer's own process."""
 
+import base64
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, SecretStr, Tag, model_validator
 
 from signoff.domain import registry
 from signoff.domain.contracts import Json, Judge, Level, Mode
@@ -160,12 +161,41 @@ class Escalate(Section):
     """Who decides. With access keys, no other approver can."""
     webhook: str | None = Field(None, pattern=r"^https?://")
     """A URL that gets a JSON POST when something waits for an approver, and when that run ends."""
+    webhook_secret: SecretStr | None = None
+    """Signs each POST, as Standard Webhooks specifies. One that starts with `whsec_` is base64."""
+    notify: Annotated[list[SecretStr], ONE_OR_MORE] = []
+    """Apprise URLs, such as `slack://...` or `mailtos://...`, that are told when something waits for a person."""
+    console: str | None = Field(None, pattern=r"^https?://[^\s#?<>]+$")
+    """The server's address as staff reach it, for the links in notices. The default is `signoff serve`'s own."""
     expires: float = Field(86_400, gt=0, le=1_000_000_000)
     """Seconds after which an unanswered request counts as refused."""
     waiting: str = ""
     """What the user reads while it waits, in any language. The default is the phrase `needs_approval`."""
     refused: str = ""
     """What the user reads after a refusal, if nothing was done. The default is the worker's account, or an apology."""
+
+    @property
+    def announces(self) -> bool:
+        return bool(self.webhook or self.notify)
+
+    @property
+    def unannounced(self) -> Self:
+        return self.model_copy(update={"webhook": None, "notify": []})
+
+    @property
+    def signing_key(self) -> bytes:
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        return base64.b64decode(secret[6:], validate=True) if secret.startswith("whsec_") else secret.encode()
+
+    @model_validator(mode="after")
+    def _signable(self) -> Self:
+        try:
+            key = self.signing_key
+        except ValueError:
+            raise ValueError("`webhook_secret` is not base64 after `whsec_`. Copy it again") from None
+        if key and not self.webhook:
+            raise ValueError("`webhook_secret` signs nothing. Add `webhook`, or remove it")
+        return self
 
 
 class Isolation(Section):

@@ -12,6 +12,7 @@ from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.policies.checks import judged
 from signoff.policies.review import cel, opinions, rules
+from signoff.team import apprise_urls
 from signoff.team.problems import Place, Problems, closest, looks_secret, suggest
 from signoff.team.schema import READERS, SUPERVISORS, Flow, Route, Rule, Team
 from signoff.tools.base import Tool, closed
@@ -54,6 +55,13 @@ def check_variable(variable: str | None, place: Place, problems: Problems) -> No
         problems.add(place, f"`{place[-1]}` seems to hold a key. Put the key in an environment variable and name that.")
     else:
         problems.warn(place, f"The variable that `{place[-1]}` names is not set. Set it before a run.")
+
+
+def check_notices(team: Team, problems: Problems) -> None:
+    for position, url in enumerate(team.escalate.notify):
+        if not apprise_urls.connected(url.get_secret_value()):
+            fix = "Write it like `slack://TOKEN_A/TOKEN_B/TOKEN_C`, as Apprise's manual says for that service."
+            problems.add(("escalate", "notify", position), f"Apprise cannot read this address. {fix}")
 
 
 def check_reviewers(team: Team, problems: Problems) -> None:

@@ -39,7 +39,7 @@ def _judged_by(data: Json) -> Json:
     if isinstance(workers := kept.get("workers"), dict):
         kept["workers"] = {name: _only(worker, _OF_A_WORKER) for name, worker in workers.items()}
     if isinstance(escalate := kept.get("escalate"), dict):
-        kept["escalate"] = _only(escalate, escalate.keys() - {"webhook"})
+        kept["escalate"] = _only(escalate, escalate.keys() - {"webhook", "webhook_secret", "notify", "console"})
     if isinstance(models := kept.get("models"), dict):
         spares = models["reviewer"].get("fallback") if isinstance(models.get("reviewer"), dict) else None
         kept["models"] = _only(models, ["reviewer", *(spares if isinstance(spares, list) else [spares])])
