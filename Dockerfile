@@ -1,7 +1,9 @@
 FROM python:3.12-slim AS build
 WORKDIR /src
 COPY . .
-RUN python -m venv /opt/signoff && /opt/signoff/bin/pip install --no-cache-dir -c constraints.txt ".[cluster]"
+# For a provider, add its extra: --build-arg EXTRAS=cluster,anthropic
+ARG EXTRAS=cluster
+RUN python -m venv /opt/signoff && /opt/signoff/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home signoff && install -d -o signoff /data /team
