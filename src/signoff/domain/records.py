@@ -175,6 +175,15 @@ class Action(Contract):
     reason: str
     decided_by: str = ""
     """The person who approved or denied it, if a person did."""
+    decided_at: float = 0
+    findings: tuple[str, ...] = ()
+    """The names of the rules and checks that sent it to a person."""
+    again: bool = False
+    """Its denial is not final: the requester may ask again, or the worker writes another answer."""
+    note: str = ""
+    """With a denial, for the worker."""
+    told: str = ""
+    """With a denial, for the requester, word for word."""
     evidence: str = ""
     """For the approver only. It may hold a draft."""
     marks: tuple[Mark, ...] = ()
@@ -183,6 +192,8 @@ class Action(Contract):
     refusal: str = ""
     """What the requester reads if nobody decides in time."""
     edited: bool = False
+    proposed: Json | None = None
+    """The arguments before the first edit."""
     permit: Permit | None = None
     deadline: float = 0
     confidence: float | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from signoff.domain.contracts import ToolResult
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import UNDO, Action, ActionStatus, Approval
+from signoff.ledger.action_index import ActionIndex
 from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
@@ -23,17 +24,20 @@ class Actions:
     def __init__(self, db: Database, entries: Entries, runs: Runs) -> None:
         self._db, self._runs = db, runs
         self._entries = entries
+        self.index = ActionIndex(db)
 
     def add(self, action: Action) -> None:
         with self._db.atomic(action.run):
+            entry = self._entries.add(action.run, "action", action.worker, action, action.handoff)
             self._db.rows(
                 "INSERT INTO actions (id, run, thread, kind, status, digest, body, deadline, entry)"
                 " SELECT :id, id, thread, :kind, :status, :digest, :body, :deadline, :entry FROM runs WHERE id = :run",
                 **self._columns(action),
                 run=action.run,
                 kind=action.kind,
-                entry=self._entries.add(action.run, "action", action.worker, action, action.handoff),
+                entry=entry,
             )
+            self.index.note(action, entry)
 
     def move(self, action: Action, to: ActionStatus, **changes: Any) -> Action | None:
         """None if the action's status or arguments are no longer those of `action`."""
@@ -46,7 +50,7 @@ class Actions:
                 **self._columns(moved) | {"was": action.status, "was_digest": action.digest},
             )
             if won:
-                self._entries.add(action.run, "action", action.worker, moved, action.handoff)
+                self.index.note(moved, self._entries.add(action.run, "action", action.worker, moved, action.handoff))
             if won and to in LATE.get(action.status, ()):
                 self._db.rows(
                     f"UPDATE runs SET untold = untold | {CHANGES} WHERE id = :run"

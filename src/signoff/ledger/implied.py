@@ -1,4 +1,4 @@
-"""What a run's chained entries imply about its rows in `runs`, `calls` and `actions`, which have no chain."""
+"""What a run's chained entries imply about its rows in other tables, which have no chain."""
 
 import json
 import math
@@ -7,13 +7,16 @@ from typing import Any
 
 from signoff.domain.contracts import Json
 from signoff.domain.records import Action
+from signoff.ledger.action_index import indexed
 from signoff.ledger.database import Database, Row
 from signoff.ledger.runs import thread_key
 
 Expected = dict[str, tuple[int | None, Any]]
 """By column: the entry that says so, and the value."""
 _JSON = ("context", "limits", "ending")
-_TIMES = ("at", "started", "ended")
+_TIMES = ("at", "started", "ended", "asked", "moved")
+_INDEXED = ("entry", "team", "status", "whose", "same", "requester", "owners", "asked", "moved")
+"""Those that a rule's totals and the list of what waits depend on."""
 _CLOCK_SLACK = 120
 """Seconds between the time in a row and that of its entry, which is taken after a wait for the write lock."""
 
@@ -23,6 +26,7 @@ class Implied:
         self._run: Expected = {"status": (1, "running"), "ending": (None, None)}
         self._calls: dict[int, Expected] = {}
         self._actions: dict[str, Expected] = {}
+        self._index: dict[str, tuple[int, Json]] = {}
         self._result = 0
 
     def read(self, entry: Row, body: Json) -> None:
@@ -49,16 +53,23 @@ class Implied:
                 row = self._actions[action.id]
                 says(row, kind=action.kind, status=action.status, digest=action.digest, deadline=action.deadline)
                 says(row, **{f"body.{name}": value for name, value in action})
+                self._note(entry, action)
                 if self._result:
                     says(row, result=self._result)
             case "erasure":  # It stands for the entries before it, which are blank.
-                self._run, self._calls, self._actions = {}, {}, {}
+                self._run, self._calls, self._actions, self._index = {}, {}, {}, {}
                 says(self._run, **body["run"])
                 for kept in body["calls"]:
                     status = "open" if kept["status"] == "lost" else kept["status"]
                     says(self._calls.setdefault(kept["id"], {}), **kept | {"status": status})
         # A result is written with its action's move to `done`, just before it.
         self._result = entry.id if entry.kind == "result" else 0
+
+    def _note(self, entry: Row, action: Action) -> None:
+        if "team" in self._run:  # or else the run's first entry is damaged, which is reported
+            run = {name: value for name, (_, value) in self._run.items()} | {"thread": entry.thread}
+            _, before = self._index.get(action.id, (0, None))
+            self._index[action.id] = entry.seq, indexed(before, run, action, entry.id, entry.at)
 
     def differences(self, db: Database, run: Row) -> Iterator[tuple[int | None, str]]:
         """Each with the entry that the row contradicts."""
@@ -73,6 +84,10 @@ class Implied:
         yield from _compared("its row in `runs`", stored, self._run | totals)
         yield from _table(db, "calls", run.id, self._calls)
         yield from _table(db, "actions", run.id, self._actions)
+        index: dict[str, Expected] = {
+            key: {name: (seq, row[name]) for name in _INDEXED} for key, (seq, row) in self._index.items()
+        }
+        yield from _table(db, "action_index", run.id, index)
 
 
 def _table(db: Database, table: str, run: str, expected: dict[Any, Expected]) -> Iterator[tuple[int | None, str]]:

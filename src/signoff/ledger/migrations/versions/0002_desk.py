@@ -1,7 +1,15 @@
 """What a staffed desk needs. Nothing that the first format holds is changed."""
 
+import json
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
+
+from signoff.domain.records import Action
+from signoff.ledger.action_index import indexed
 
 revision = "0002"
 down_revision = "0001"
@@ -9,6 +17,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _outbox()
+    _action_index()
 
 
 def _outbox() -> None:
@@ -20,3 +29,28 @@ def _outbox() -> None:
         sa.Column("attempts", sa.Integer, nullable=False),
     )
     op.create_index("outbox_by_team", "outbox", ["team", "due"])
+
+
+def _action_index() -> None:
+    texts = ("run", "team", "status", "whose", "same", "alike", "requester", "owners", "customer", "worker", "findings")
+    table = op.create_table(
+        "action_index",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("entry", sa.BigInteger, nullable=False),
+        *(sa.Column(name, sa.Double, nullable=False) for name in ("asked", "moved")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in (*texts, "words")),
+    )
+    for columns in (["run"], ["whose", "moved"], ["same"], ["alike"], ["status", "team", "entry"], ["team", "entry"]):
+        op.create_index(f"action_index_by_{columns[0]}", "action_index", columns)
+    stored = sa.text(
+        "SELECT e.id, e.run, e.at, e.body, r.team, r.thread, r.requester, r.context FROM entries e JOIN runs r"
+        " ON r.id = e.run WHERE e.kind = 'action' AND e.body IS NOT NULL ORDER BY e.run, e.seq"
+    )
+    for _, entries in groupby(op.get_bind().execute(stored), lambda entry: entry.run):
+        rows: dict[str, dict[str, Any]] = {}
+        for entry in entries:
+            with suppress(ValueError, AttributeError):  # A damaged ledger still opens, and `audit --verify` tells.
+                action = Action.model_validate_json(entry.body)
+                run = entry._asdict() | {"context": json.loads(entry.context)}
+                rows[action.id] = indexed(rows.get(action.id), run, action, entry.id, entry.at)
+        op.bulk_insert(table, list(rows.values()))
