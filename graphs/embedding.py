@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Un
 from signoff.domain import calling
 from signoff.domain.contracts import Json
 from signoff.domain.errors import SignoffError
-from signoff.domain.records import Action, Approval, Caller, Cost, Result
+from signoff.domain.records import Action, Approval, Caller, Conversation, Cost, Handover, Result, Run
 from signoff.graphs.api import Runner, Watcher, order_for
 from signoff.graphs.boundary import Order, submit
 from signoff.graphs.specs import Event, Finished, History, Keys, RuleKeys, Sections, Text, Waiting, WorkerKeys
 from signoff.ledger import open_ledger
-from signoff.runs import admission, interventions, lifecycle
+from signoff.runs import admission, handover, interventions, lifecycle
 from signoff.runs.approvals import NotAllowed
 from signoff.runs.services import Services
 from signoff.team import loader
@@ -224,6 +224,27 @@ class Team:
         with self._loaded.lending(deps):
             return self._runner.stop(self._own(run), _staff(by), worker, note, undo=True)
 
+    def handovers(self) -> list[Handover]:
+        """The conversations that [wait for staff](handover.md), and then those that staff hold, oldest first."""
+        services = self._runner.services
+        lifecycle.sweep(services)
+        return services.ledger.handovers.listed(team=str(services.team.path))
+
+    def take(self, thread: str, *, by: str, context: Json | None = None, force: bool = False) -> Conversation:
+        """Holds a conversation until it is handed back. With `force`, it is taken from whoever holds it.
+
+        `thread` is its name, with its `context`, or its `id`. Its holder may call this again, to read on.
+        """
+        return self._as_staff(functools.partial(handover.take, force=force), thread, by, context)
+
+    def reply(self, thread: str, text: str, *, by: str, context: Json | None = None) -> Conversation:
+        """Answers the user in a conversation that `by` holds, or takes one from the queue by answering."""
+        return self._as_staff(functools.partial(handover.reply, text=text), thread, by, context)
+
+    def hand_back(self, thread: str, *, by: str, context: Json | None = None) -> Conversation:
+        """Returns a conversation to the workers, who are told what was said meanwhile."""
+        return self._as_staff(handover.give_back, thread, by, context)
+
     def costs(self, *, run: str | None = None, thread: str | None = None, since: datetime | None = None) -> list[Cost]:
         """What this team has spent, by agent and model."""
         services, start = self._runner.services, since.timestamp() if since else 0
@@ -243,6 +264,10 @@ class Team:
     aresume = _twin(resume)
     aterminate = _twin(terminate)
     arollback = _twin(rollback)
+    ahandovers = _twin(handovers)
+    atake = _twin(take)
+    areply = _twin(reply)
+    ahand_back = _twin(hand_back)
     acosts = _twin(costs)
     aclose = _twin(close)
 
@@ -265,6 +290,17 @@ class Team:
         if whose != str(services.team.path) or not self._loaded.may_have(worker):
             raise NotAllowed(f"Run {run} is another team's, so nothing was changed. {loader.who_decides(whose)}")
         return run
+
+    def _as_staff(
+        self, step: Callable[[Services, Run, Caller], None], thread: str, by: str, context: Json | None
+    ) -> Conversation:
+        if not isinstance(thread, str):
+            raise SignoffError(f'`thread` is a {type(thread).__name__}. Pass its name, or `handover["id"]`.')
+        services = self._runner.services
+        run = handover.find(services.ledger, thread, order_for(None, context).caller.context)
+        self._own(run.id)
+        step(services, run, _staff(by))
+        return handover.conversation(services.ledger, run)
 
     def _action(self, approval: str) -> Action:
         if not isinstance(approval, str):

@@ -1,6 +1,7 @@
 """Turns a message into a run that holds its thread, or into consent for the run that asked for it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
@@ -13,7 +14,7 @@ from signoff.policies.language.text import clean
 from signoff.policies.work import pins
 from signoff.prompts.phrases import Phrases
 from signoff.review import confirmation
-from signoff.runs import lifecycle
+from signoff.runs import handover, lifecycle
 from signoff.runs.history import Turn
 from signoff.runs.services import Services
 from signoff.work import sight
@@ -72,9 +73,10 @@ def intake(
     pictures = [file for file in files if isinstance(file, Picture)]
     once = Key(digest(whose), digest([request, worker, *(picture.id for picture in pictures)])) if key else None
     services.ledger.repeats.check(once)
+    held = partial(services.ledger.handovers.of, thread_key(thread, caller.context))
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.
-        heard = confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
+        heard = None if held() else confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
         run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once, past).id
     except Busy:
         raise Busy(say("busy")) from None
@@ -82,7 +84,8 @@ def intake(
         typed = heard.consent.reply
     elif heard:
         services.ledger.entries.add(run, "consent", "intake", heard.consent)
-    if pictures and (why := sight.blind(services.team)):
+    for_staff = not (heard and heard.run) and held()  # asked again, now that the run has the thread
+    if pictures and not for_staff and (why := sight.blind(services.team)):
         lifecycle.finish(services, services.ledger.runs.get(run), sight.refusal(why, say))
         return run
     for file in files:
@@ -92,4 +95,6 @@ def intake(
             services.ledger.entries.add(run, "message", "intake", file)
     for pin in pins.worth_keeping(typed) if typed else ():
         services.ledger.entries.add(run, "pin", "intake", {"text": pin})
+    if for_staff:
+        handover.keep(services, services.ledger.runs.get(run))
     return run

@@ -24,7 +24,7 @@ RUN = Lifecycle[RunStatus](
     (LIVE, ["waiting"], "only a person can move it on"),
     (["waiting"], ["running"], "it is woken, and gets its thread"),
     (LIVE, ["done"], "it has its answer"),
-    (LIVE, ["asked"], "it ends with a question"),
+    (LIVE, ["asked"], "it ends with a question, or is left to staff"),
     (LIVE, ["refused"], "review or a person says no, or nobody decides"),
     (LIVE, ["stopped"], "a person, a rule or a limit ends it"),
     (LIVE, ["failed"], "an error, or its process died"),

@@ -69,6 +69,7 @@ def ending(
     if cause:
         status, reason = cause.status, cause.reason
         own = [say("part_missing", task=_of_the_router(team, clip(part.handoff.goal, 40))) for part in trouble if shown]
+        own = [cause.answer] if cause.for_staff else own
         own = own or [cause.answer or (status == "refused" and refusal) or say(_SORRY[status])]
     elif routing and routing.question:
         status, reason = "asked", "The request is unclear, so the router asks the user."
@@ -109,9 +110,10 @@ def ending(
         sources=tuple(dict.fromkeys(ref for report in reports for claim in report.claims for ref in claim.sources)),
         claims=tuple(claims),
         workers=workers,
-        asker=(cause and cause.asker) or (asker.handoff.id if asker else ""),
+        asker=(cause and cause.asker) or (asker.handoff.id if asker and not (cause and cause.for_staff) else ""),
         receipts=paragraphs(*told),
         for_a_program=for_a_program,
+        for_staff=bool(cause and cause.for_staff),
     )
 
 

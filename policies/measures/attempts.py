@@ -45,7 +45,7 @@ class Attempt:
     usd: float | None = None
     estimated: bool = False
     interrupted: bool = False
-    """A person stopped the run."""
+    """A person stopped the run, or it was handed over to staff."""
     blocked: bool = False
     findings: list[Finding] = field(default_factory=list)
     shadowed: list[Finding] = field(default_factory=list)

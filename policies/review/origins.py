@@ -117,4 +117,5 @@ class Origins:
     def _given(self) -> list[tuple[Kind, Text]]:
         """A refusal is a source of the kind `instructions` too, and quotes the worker's call."""
         sources = [one for one in self._case.sources if one.kind != "instructions" or one.ref == one.kind]
-        return [(kind, values.said(one.text)) for kind in _KINDS[:3] for one in sources if one.kind == kind]
+        given = [("instructions" if one.kind == "staff" else one.kind, one.text) for one in sources]
+        return [(kind, values.said(text)) for kind in _KINDS[:3] for its, text in given if its == kind]

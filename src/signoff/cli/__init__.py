@@ -9,6 +9,7 @@ from signoff.cli import (
     audit,
     cluster,
     costs,
+    handover,
     intervene,
     keys,
     ledger,
@@ -46,6 +47,7 @@ app.command()(cluster.cluster)
 for command in (intervene.pause, intervene.resume, intervene.terminate, intervene.rollback):
     app.command()(command)
 app.add_typer(approvals.app, name="approvals")
+app.add_typer(handover.app, name="handover")
 app.add_typer(keys.app, name="keys")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(review.app, name="review")

@@ -35,7 +35,7 @@ def waiting(
         rows = [(row, Path(ledger.runs.get(row["run"]).team)) for row in ledger.actions.approvals()]
         if team:
             chosen = Path(loader.identity(loader.find(team)))
-            rows = [(row, stored) for row, stored in rows if _may_be(stored, chosen)]
+            rows = [(row, stored) for row, stored in rows if may_be(stored, chosen)]
         if as_json:
             screen.json([row for row, _ in rows])
             return
@@ -112,7 +112,7 @@ def decide(
     raise typer.Exit(results.EXIT_CODES[result["outcome"]] or (results.EXIT_CODES["refused"] if refused else 0))
 
 
-def _may_be(stored: Path, chosen: Path) -> bool:
+def may_be(stored: Path, chosen: Path) -> bool:
     """A file that is gone may be this one, moved."""
     from signoff.team import loader
 

@@ -13,7 +13,7 @@ Effect = Literal["read", "reversible", "irreversible"]
 Rank = Literal["primary", "secondary"]
 Mode = Literal["sync", "async", "shadow"]
 Outcome = Literal["done", "waiting", "refused", "stopped", "failed"]
-Level = Literal["log", "alert", "allow", "confirm", "pause", "deny", "terminate", "rollback"]
+Level = Literal["log", "alert", "allow", "confirm", "pause", "deny", "handover", "terminate", "rollback"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 Judge = Literal["never", "doubtful", "always"]
 TOOL_SCOPE = "tool:"
@@ -45,7 +45,7 @@ class Source(Contract):
 
     ref: str
     text: str
-    kind: Literal["tool", "user", "instructions", "context", "report"] = "tool"
+    kind: Literal["tool", "user", "instructions", "context", "report", "staff"] = "tool"
     rank: Rank = "primary"
 
 

@@ -24,7 +24,7 @@ TRIAL = "trial:"
 """Starts the requester's name in the runs of a trial."""
 
 RunStatus = Literal["running", "waiting", "asked", "done", "refused", "stopped", "failed"]
-"""A `waiting` run goes on after a decision. An `asked` one has ended with a question, and the reply starts the next."""
+"""A `waiting` run goes on after a decision. An `asked` one has ended with a question, to the user or for staff."""
 LIVE: tuple[RunStatus, ...] = ("running", "waiting")
 
 _AtWork = Literal["ready", "working", "reported", "revise", "acting"]
@@ -91,6 +91,10 @@ class Ending(Contract):
     """The earlier runs whose news the answer begins with."""
     statuses: dict[str, ActionStatus] = {}
     """Where each action stood at the end, so that a later change can be told."""
+    for_staff: bool = False
+    """The request is left to staff, and the answer says so."""
+    staff: str = ""
+    """Who wrote the answer, if staff did. Such a run has no request."""
 
 
 class Consent(Contract):
@@ -295,6 +299,51 @@ class Approval(TypedDict):
     """When it counts as refused, in seconds since 1970."""
 
 
+class Handover(TypedDict):
+    id: str
+    """Names the conversation, in place of `thread` and `context`."""
+    thread: str
+    """The conversation's thread."""
+    context: Json
+    """Its context, which scopes the thread."""
+    requester: str
+    """Whose conversation it is."""
+    run: str
+    """The run whose audit trail has the steps of this handover."""
+    status: Literal["waiting", "held", "with_workers"]
+    """`waiting` is in the queue."""
+    by: str
+    """Who holds it."""
+    reason: str
+    """Why staff were asked for. A worker may have written it."""
+    since: float
+    """When the handover began, in seconds since 1970."""
+    expires: float | None
+    """When it goes back to the workers, unless somebody takes it."""
+    unanswered: int
+    """The user's messages that staff have not answered."""
+    last: str
+    """The beginning of the user's latest message."""
+
+
+Role = Literal["user", "assistant", "staff", "record"]
+
+
+class Spoken(TypedDict):
+    role: Role
+    """A `record` is what the ledger says of a turn's actions."""
+    by: str
+    """The user, the workers or the member of staff. Empty for Signoff's own sentences."""
+    text: str
+    at: float
+    run: str
+
+
+class Conversation(Handover):
+    messages: list[Spoken]
+    """All that was said, oldest first."""
+
+
 class Receipt(TypedDict):
     tool: str
     """The tool's name."""
@@ -315,7 +364,7 @@ class Cited(TypedDict):
 
 class Result(TypedDict):
     outcome: Outcome
-    """`waiting` is for a decision, or for a reply to the question in `answer`."""
+    """`waiting` is for a decision, for staff, or for a reply to the question in `answer`."""
     answer: str
     """What the user reads: signed-off text, and Signoff's own words."""
     data: Any

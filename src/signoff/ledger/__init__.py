@@ -12,6 +12,7 @@ from signoff.ledger.calls import Calls
 from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
 from signoff.ledger.handoffs import Handoffs
+from signoff.ledger.handovers import Handovers
 from signoff.ledger.keys import Keys
 from signoff.ledger.learned import Learning
 from signoff.ledger.outbox import Outbox
@@ -31,6 +32,7 @@ class Ledger:
         self.pictures = Pictures(self.entries)
         self.runs = Runs(self.db, self.entries)
         self.handoffs = Handoffs(self.db, self.entries)
+        self.handovers = Handovers(self.db, self.entries)
         self.scopes = Scopes(self.db, self.handoffs)
         self.actions = Actions(self.db, self.entries, self.runs)
         self.calls = Calls(self.db, self.entries)

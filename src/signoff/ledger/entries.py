@@ -25,6 +25,7 @@ Kind = Literal[
     "consent",
     "route",
     "handoff",
+    "handover",
     "message",
     "call",
     "usage",

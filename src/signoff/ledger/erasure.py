@@ -129,7 +129,7 @@ def _erase_run(ledger: Ledger, run: str, key: str, by: str) -> None:
         run=run,
         thread=left.thread,
     )
-    for table in ("actions", "action_index", "handoffs", "repeats", "outbox"):
+    for table in ("actions", "action_index", "handoffs", "handovers", "repeats", "outbox"):
         db.rows(f"DELETE FROM {table} WHERE run = :run", run=run)
     # The entries that vouched for these rows are blank now, so this one does.
     row = left._asdict() | {"request": "", "context": {}, "ending": ending, "limits": json.loads(left.limits)}

@@ -14,7 +14,7 @@ from signoff.ledger.runs import thread_key
 Expected = dict[str, tuple[int | None, Any]]
 """By column: the entry that says so, and the value."""
 _JSON = ("context", "limits", "ending")
-_TIMES = ("at", "started", "ended", "asked", "moved")
+_TIMES = ("at", "started", "ended", "asked", "moved", "since")
 _INDEXED = ("entry", "team", "status", "whose", "same", "requester", "owners", "asked", "moved")
 """Those that a rule's totals and the list of what waits depend on."""
 _CLOCK_SLACK = 120
@@ -27,6 +27,7 @@ class Implied:
         self._calls: dict[int, Expected] = {}
         self._actions: dict[str, Expected] = {}
         self._index: dict[str, tuple[int, Json]] = {}
+        self._handovers: dict[str, Expected] = {}
         self._result = 0
 
     def read(self, entry: Row, body: Json) -> None:
@@ -56,8 +57,15 @@ class Implied:
                 self._note(entry, action)
                 if self._result:
                     says(row, result=self._result)
+            case "handover" if body["step"] in ("queued", "taken"):
+                if not (row := self._handovers.setdefault(entry.thread, {})):
+                    says(row, reason=body.get("reason", ""), since=entry.at)
+                says(row, status=body["step"], holder=body.get("by", ""), deadline=body.get("deadline", 0))
+            case "handover" if body["step"] != "wanted":
+                self._handovers = {}
             case "erasure":  # It stands for the entries before it, which are blank.
                 self._run, self._calls, self._actions, self._index = {}, {}, {}, {}
+                self._handovers = {}
                 says(self._run, **body["run"])
                 for kept in body["calls"]:
                     status = "open" if kept["status"] == "lost" else kept["status"]
@@ -88,17 +96,20 @@ class Implied:
             key: {name: (seq, row[name]) for name in _INDEXED} for key, (seq, row) in self._index.items()
         }
         yield from _table(db, "action_index", run.id, index)
+        yield from _table(db, "handovers", run.id, self._handovers, "thread")
 
 
-def _table(db: Database, table: str, run: str, expected: dict[Any, Expected]) -> Iterator[tuple[int | None, str]]:
-    rows = {row.id: row._asdict() for row in db.rows(f"SELECT * FROM {table} WHERE run = :run", run=run)}
+def _table(
+    db: Database, table: str, run: str, expected: dict[Any, Expected], name: str = "id"
+) -> Iterator[tuple[int | None, str]]:
+    rows = {getattr(row, name): row._asdict() for row in db.rows(f"SELECT * FROM {table} WHERE run = :run", run=run)}
     for key in rows.keys() - expected.keys():
         yield None, f"row {key} of `{table}` has no entry, so it was inserted"
     for key, columns in expected.items():
         if (row := rows.get(key)) is None:
             yield columns["status"][0], f"row {key} of `{table}` was removed"
             continue
-        if row["status"] == "lost":  # A call that was open when its process died. No entry says so.
+        if row.get("status") == "lost":  # A call that was open when its process died. No entry says so.
             row["status"] = "open"
         if table == "actions":
             try:

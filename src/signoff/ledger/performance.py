@@ -47,13 +47,15 @@ def attempts(db: Database, period: Period, *, reader: str = "") -> list[Attempt]
     interrupted = set()
     for row in db.rows(
         f"SELECT e.run, e.handoff, e.kind, e.body FROM runs r JOIN entries e ON e.run = r.id WHERE {_WITHIN} AND"
-        " (e.kind = 'verdict' AND e.body NOT LIKE :silent OR e.kind = 'action' AND e.body LIKE :decided) ORDER BY e.id",
+        " (e.kind = 'verdict' AND e.body NOT LIKE :silent OR e.kind = 'action' AND e.body LIKE :decided"
+        " OR e.kind = 'handover' AND e.body LIKE :wanted) ORDER BY e.id",
         **period._asdict(),
         silent=_SILENT,
+        wanted='{"step":"wanted"%',
         decided=_DECIDED,
     ):
         attempt, body = found.get(row.handoff), json.loads(row.body)
-        if row.kind == "verdict" and not row.handoff:
+        if row.kind != "action" and not row.handoff:
             interrupted.add(row.run)
         elif attempt and row.kind == "verdict":
             attempt.hear_verdict(body)

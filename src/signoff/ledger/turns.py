@@ -76,12 +76,13 @@ class Turns(Store):
     def retell(self, thread: str, heard: float, before: float) -> None:
         """Has the next reply open with what ended after the last one that the chat still shows.
 
-        A run that was stopped before it proposed anything is no news.
+        A run that was stopped before it proposed anything is no news. One with no request is what staff said.
         """
         with self._db.atomic(thread):
             self._db.rows(
                 f"UPDATE runs SET untold = untold | {ENDING} WHERE thread = :thread AND ended > :heard"
-                " AND started < :before AND status != 'running' AND EXISTS (SELECT 1 FROM actions WHERE run = runs.id)",
+                " AND started < :before AND status != 'running'"
+                " AND (request = '' AND team <> '' OR EXISTS (SELECT 1 FROM actions WHERE run = runs.id))",
                 thread=thread,
                 heard=heard,
                 before=before,

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from signoff.domain.contracts import Handoff, Json, Message, Report, Routing, ToolCall, Verdict
 from signoff.domain.records import Action, Ending
 from signoff.ledger import Ledger
+from signoff.ledger.handovers import Step
 from signoff.ledger.history import as_stored
 from signoff.policies.language.text import clip, find_json
 
@@ -15,7 +16,7 @@ SHORT_TOKENS = 100
 Tone = Literal["plain", "good", "warning", "bad"]
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("allow", "permitted", "done", "undone"), "good"),
-    **dict.fromkeys(("alert", "confirm", "pause", "revise", "waiting", "unknown", "to_undo"), "warning"),
+    **dict.fromkeys(("alert", "confirm", "pause", "revise", "waiting", "unknown", "to_undo", "handover"), "warning"),
     **dict.fromkeys(("deny", "denied", "terminate", "rollback", "refused", "stopped", "failed", "undo_failed"), "bad"),
 }
 _TIERS = ("code", "the classifier", "the cheap model", "the strong model", "a question to the user")
@@ -97,7 +98,9 @@ def _tell(kind: str, stored: str | None) -> _Told:
 
 def _request(body: Json) -> _Told:
     rest = {name: value for name, value in body.items() if name not in ("requester", "limits", "phrases")}
-    return _Told(f"Asked by {body['requester']}", rest, more={"limits": body.get("limits")})
+    return _Told(
+        f"{'Asked by' if body['request'] else 'Said to'} {body['requester']}", rest, more={"limits": body.get("limits")}
+    )
 
 
 def _route(body: Json) -> _Told:
@@ -250,7 +253,23 @@ def _status(body: Json) -> _Told:
         return _Told(f"Resumed by {body['by']}", {})
     ending = Ending.model_validate(body)
     details = {"reason": ending.reason, "answer": ending.answer, "sources": ", ".join(ending.sources)}
+    if ending.staff:
+        return _Told(f"Reply by {ending.staff}, of staff", {"text": ending.answer})
+    if ending.for_staff:
+        return _Told("Outcome: left to staff", details, "warning")
     return _Told(f"Outcome: {ending.status}", details, _TONES.get(ending.status, "plain"))
+
+
+def _handover(body: Json) -> _Told:
+    step = Step.model_validate(body)
+    titles = {
+        "wanted": f"{step.by} asked for staff",
+        "queued": "The conversation waits for staff",
+        "taken": f"{step.by} took the conversation{f' over from {step.instead_of}' if step.instead_of else ''}",
+        "returned": f"{step.by} returned the conversation to the workers",
+        "expired": "Nobody took the conversation in time, so the workers have it again",
+    }
+    return _Told(titles[step.step], {"reason": step.reason}, "warning" if step.step == "expired" else "plain")
 
 
 _TAKEN = {
@@ -270,6 +289,7 @@ _TELLERS: dict[str, Callable[[Json], _Told]] = {
     "consent": lambda body: _Told(f"Reply to a confirmation: {_TAKEN[body['taken']]}", {"reply": body.get("reply")}),
     "route": _route,
     "handoff": _handoff,
+    "handover": _handover,
     "message": _message,
     "call": _call,
     "usage": _usage,

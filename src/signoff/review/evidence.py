@@ -98,6 +98,9 @@ class Evidence:
         """Everything that an answer may rest on, oldest first. A goal that a model wrote is not among it."""
         run, handoff, found = self._run, self._handoff, []
         for turn in self._ledger.runs.of_thread(run.thread, before=self._before, most=50):
+            if turn.ending and turn.ending.staff:
+                found.append(Source(ref="staff", text=turn.ending.answer, kind="staff"))
+                continue
             found.append(Source(ref="the user", text=turn.request, kind="user"))
             if turn.ending and turn.ending.workers and (self._before == _NOW or turn.id != run.id):
                 said = turn.ending.answer.removesuffix(turn.ending.receipts)

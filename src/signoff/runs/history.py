@@ -1,7 +1,7 @@
-"""Brings in a conversation that began elsewhere. Each of its turns becomes a run that nobody worked on.
+"""Turns that no worker had: those of a conversation that began elsewhere, and what staff say. Each becomes a run.
 
-So it is summarized, shown and erased like any other. It has no worker, which keeps what its assistant said from being
-a source, and no action, to which a "yes" could consent.
+So it is summarized, shown and erased like any other. It has no worker, which keeps what another assistant said from
+being a source, and no action, to which a "yes" could consent.
 """
 
 from collections.abc import Sequence
@@ -52,3 +52,12 @@ def bring_in(ledger: Ledger, thread: str, caller: Caller, past: Sequence[Turn]) 
             for pin in pins.worth_keeping(turn.request) if turn.request else ():
                 ledger.entries.add(run.id, "pin", "intake", {"text": pin})
             ledger.runs.release(run.id, Ending(status="done", reason=REASON, answer=turn.answer), told=True)
+
+
+def interject(ledger: Ledger, thread: str, ending: Ending) -> bool:
+    """Says something unasked, which opens the user's next reply. False while a run is at work in the thread."""
+    with ledger.atomic(thread):
+        [last] = ledger.runs.of_thread(thread, most=1)
+        user, say = Caller(name=last.requester, context=last.context), ledger.runs.phrases(last.id)
+        run = ledger.runs.start(last.thread_name, user, "", last.team, last.limits, "", say)
+        return bool(run and ledger.runs.release(run.id, ending, told=False))

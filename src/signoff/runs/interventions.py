@@ -6,6 +6,7 @@ from signoff.domain.contracts import Message, ToolCall, ToolResult, Verdict, new
 from signoff.domain.errors import SignoffError, ToolError
 from signoff.domain.records import ALIVE, LIVE, PASSED, Action
 from signoff.ledger import Ledger
+from signoff.ledger.handovers import Step
 from signoff.policies.review import answers
 from signoff.runs import effects
 from signoff.runs.services import Services
@@ -18,6 +19,16 @@ def enforce(ledger: Ledger, run: str, worker: str, verdict: Verdict) -> None:
     if verdict.decision in ("terminate", "rollback"):
         rules = ", ".join(dict.fromkeys(found.rule for found in verdict.findings if found.level == verdict.decision))
         stop(ledger, run, worker, f"{worker} was stopped by {rules}.", undo=verdict.decision == "rollback")
+    if asking := [found for found in verdict.findings if found.level == "handover"]:
+        hand_over(ledger, run, f"The rule {asking[0].rule}", asking[0].message)
+
+
+def hand_over(ledger: Ledger, run: str, by: str, reason: str) -> None:
+    """Stops all work. The run then ends by putting its thread in the queue for staff."""
+    with ledger.atomic(run):
+        if ledger.runs.running(run):
+            ledger.handovers.note(run, Step(step="wanted", by=by, reason=reason))
+            stop(ledger, run, "", "the conversation went to staff", undo=False)
 
 
 def stop(ledger: Ledger, run: str, worker: str, reason: str, *, undo: bool) -> None:

@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from signoff.domain.contracts import Routing
 from signoff.domain.errors import Busy
-from signoff.domain.records import FOR_A_PERSON, LIVE, OPEN, Action, Caller, Consent, Ending, Result, Run
+from signoff.domain.records import FOR_A_PERSON, LIVE, OPEN, TRIAL, Action, Caller, Consent, Ending, Result, Run
 from signoff.ledger import Ledger, heartbeat, runs
+from signoff.ledger.handovers import Hold, Step
 from signoff.ledger.repeats import Key
 from signoff.policies.lifecycle import outcome, receipts
 from signoff.policies.measures import shares
 from signoff.policies.review import consent
+from signoff.policies.work.branches import steps
 from signoff.runs import history, interventions, notices, replies
 from signoff.runs.services import Services
 
@@ -43,19 +46,19 @@ def start(
                 ledger.repeats.bind(key, run.id)
             return run
 
-    return _when_free(services, take, runs.LEASE * 2)
+    return when_free(services, take, runs.LEASE * 2)
 
 
 def await_result(services: Services, run: str) -> Result:
     """The result of a run that somebody else may still be working on."""
-    _when_free(services, lambda: not services.ledger.runs.running(run), services.team.limits.seconds)
+    when_free(services, lambda: not services.ledger.runs.running(run), services.team.limits.seconds)
     return replies.result(services.ledger, run)
 
 
 def await_thread(services: Services, thread: str) -> None:
     """Returns when no run holds the thread with this key."""
     store = services.ledger.runs
-    _when_free(services, lambda: all(run.status != "running" for run in store.of_thread(thread)), runs.LEASE * 2)
+    when_free(services, lambda: all(run.status != "running" for run in store.of_thread(thread)), runs.LEASE * 2)
 
 
 def resume(services: Services, run: str, by: str) -> None:
@@ -69,10 +72,10 @@ def resume(services: Services, run: str, by: str) -> None:
                 store.renew(run)  # it is not abandoned while it queues for its thread
             return store.resume(run, by) or status not in LIVE
 
-    _when_free(services, take, patience)
+    when_free(services, take, patience)
 
 
-def _when_free(services: Services, take: Callable[[], T | None], patience: float) -> T:
+def when_free(services: Services, take: Callable[[], T | None], patience: float) -> T:
     deadline = time.monotonic() + patience
     while True:
         sweep(services)
@@ -103,14 +106,34 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
             elif action.status == "begun":
                 ledger.actions.move(action, "unknown", reason=LOST, level="pause")
         parts, actions = ledger.handoffs.parts(run.id), ledger.actions.of_run(run.id)
-        ending = outcome.ending(services.team, services.phrases(run.context), routing, parts, actions, cause)
+        end = partial(outcome.ending, services.team, services.phrases(run.context), routing, parts, actions)
+        ending = end(cause)
+        stuck = cause.status == "failed" if cause else bool(outcome.troubled(steps(parts)))
+        if for_staff := _ask_for_staff(services, run, ending.reason if stuck else ""):
+            ending = end(for_staff)
         if gone and (outcome.retracted(parts) or receipts.amiss(actions)):
             told = False
         ledger.calls.abandon(run.id)
         for alert in shares.alerts(ledger.calls.costs(run=run.id), services.team):
             ledger.entries.alert(run.id, "reply", alert)
-        release(ledger, run, ending, told=told)
+        release(ledger, run, ending, told=told, gone=gone)
         notices.ended(services, run, ending)
+
+
+def _ask_for_staff(services: Services, run: Run, stuck: str) -> Ending | None:
+    """Queues the thread if that is wanted, or if the team is `stuck` for this reason and escalates that."""
+    ledger, escalate = services.ledger, services.team.escalate
+    wanted = (one.body for one in ledger.entries.of_run(run.id, "handover") if one.body["step"] == "wanted")
+    if asked := next(wanted, None):
+        reason, why = f"{asked['by']} asked for staff.", asked.get("reason", "")
+    elif stuck and escalate.handover:
+        reason, why = f"The team has no answer, so staff are asked. {stuck}", ""
+    else:
+        return None
+    queued = Step(step="queued", reason=f"{reason} {why}".strip(), deadline=time.time() + escalate.expires)
+    if not run.requester.startswith(TRIAL) and ledger.handovers.open(run, queued):
+        notices.handover(services, run, queued.reason)
+    return Ending(status="asked", reason=reason, answer=services.phrases(run.context)("staff_asked"), for_staff=True)
 
 
 def wait(services: Services, run: Run, *, told: bool = True) -> None:
@@ -123,10 +146,10 @@ def wait(services: Services, run: Run, *, told: bool = True) -> None:
     release(ledger, run, outcome.waiting(services.phrases(run.context), actions, again, before), told=told)
 
 
-def release(ledger: Ledger, run: Run, ending: Ending, *, told: bool = True) -> None:
+def release(ledger: Ledger, run: Run, ending: Ending, *, told: bool = True, gone: bool = False) -> None:
     """What was decided or undone elsewhere opens the reply. An answer that a program reads leaves it for the next."""
     with ledger.atomic(run.id):
-        earlier = replies.news(ledger, run.thread, but=run.id) if told and not ending.for_a_program else {}
+        earlier = replies.news(ledger, run.thread, but=run.id) if told and not (gone or ending.for_a_program) else {}
         opened = {"answer": outcome.paragraphs(*earlier.values(), ending.answer), "opens_with": tuple(earlier)}
         _let_go(ledger, run.id, ending.model_copy(update=opened), told=told)
 
@@ -153,6 +176,17 @@ def recover(ledger: Ledger) -> None:
     for run in {*lapsed, *(action.run for action in ledger.actions.overdue())}:
         with ledger.atomic(run):
             _recover(ledger, run)
+    for hold in ledger.handovers.overdue():
+        _leave_queue(ledger, hold)
+
+
+def _leave_queue(ledger: Ledger, hold: Hold) -> None:
+    """Nobody has taken the conversation, so the workers have it again, and the user is told."""
+    said = ledger.runs.phrases(hold.run)("no_staff")
+    ending = Ending(status="refused", reason="No member of staff took the conversation in time.", answer=said)
+    with ledger.atomic(hold.thread), ledger.atomic(hold.run):
+        if ledger.handovers.of(hold.thread) == hold and history.interject(ledger, hold.thread, ending):
+            ledger.handovers.move(hold, Step(step="expired"))
 
 
 def _abandoned(ledger: Ledger, only: str = "") -> dict[str, float]:

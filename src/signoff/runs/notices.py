@@ -37,7 +37,8 @@ def handover(services: Services, run: Run, reason: str) -> None:
 
 
 def ended(services: Services, run: Run, ending: Ending) -> None:
-    if services.team.escalate.webhook and services.ledger.entries.of_run(run.id, "notice"):
+    sent = services.ledger.entries.of_run(run.id, "notice") if services.team.escalate.webhook else []
+    if any(one.body["event"] != "handover" for one in sent):  # which is itself how its run ends
         outcome = "waiting" if ending.status == "asked" else ending.status
         text = f"Run {run.id} ended {outcome}: {ending.reason}"
         _send(services, run, "ended", {"event": "ended", "text": text, "outcome": outcome, "answer": ending.answer})

@@ -3,6 +3,7 @@
 from signoff.domain.records import Action, Consent, Ending, Result, Run
 from signoff.ledger import Ledger
 from signoff.policies.lifecycle import outcome, receipts
+from signoff.prompts.phrases import Phrases
 from signoff.runs.services import Services
 
 
@@ -35,11 +36,25 @@ def news(ledger: Ledger, thread: str, *, but: str = "") -> dict[str, str]:
     """By run, what the requester has yet to hear: endings that came elsewhere, and rollbacks. Each is given once."""
     return {
         run.id: outcome.paragraphs(
-            run.ending.answer if whole else "", *_since(ledger, run, ledger.actions.of_run(run.id))
+            _told(run.ending, ledger.runs.phrases(run.id)) if whole else "",
+            *_since(ledger, run, ledger.actions.of_run(run.id)),
         )
         for run, whole in ledger.runs.tell(thread)
         if run.ending and run.id != but
     }
+
+
+def _told(ending: Ending, say: Phrases) -> str:
+    return say("staff_said", text=ending.answer) if ending.staff else ending.answer
+
+
+def without_staff(ledger: Ledger, ending: Ending) -> str:
+    """The answer for a page that shows what staff said in turns of their own."""
+    text = ending.answer
+    for run in map(ledger.runs.get, ending.opens_with):
+        if run.ending and run.ending.staff:
+            text = text.replace(f"{_told(run.ending, ledger.runs.phrases(run.id))}\n\n", "", 1)
+    return text
 
 
 def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:

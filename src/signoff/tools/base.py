@@ -73,6 +73,8 @@ class Tool:
     """For each parameter by which it or its undo takes the caller's deps: whether it cannot do without."""
     close: Callable[[], None] | None = None
     """Lets go of what it holds open. A later call may open it again."""
+    hands_over: bool = False
+    """Once it has run, the worker stops and the conversation waits for staff."""
 
 
 @dataclass(frozen=True)

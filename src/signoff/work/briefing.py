@@ -69,6 +69,8 @@ class Briefing:
         self.small = services.team.model(role).small and not self._adopted
         self.budget = min(run.limits.transcript_tokens, small.TRANSCRIPT_TOKENS if self.small else 10**9)
         self.tools = {name: tool for name, tool in services.tools(handoff.worker).items() if name in handoff.tools}
+        if self.small:  # it is made to call a tool, and would call this one for want of a better
+            self.tools = {name: tool for name, tool in self.tools.items() if not tool.hands_over}
         inputs = [services.ledger.handoffs.part(earlier) for earlier in handoff.inputs]
         if handoff.worker == SYNTHESIS:
             self._system, earlier = render("synthesis", language=self._language), ""

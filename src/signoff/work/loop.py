@@ -17,7 +17,7 @@ from signoff.policies.work import small, transcript
 from signoff.prompts.phrases import ENGLISH
 from signoff.review.evidence import Evidence
 from signoff.review.probes import installed
-from signoff.runs import effects
+from signoff.runs import effects, interventions
 from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Invocation, Tool
 from signoff.work import streaming
@@ -45,7 +45,10 @@ class Work:
             calls = ()
         reply, confidence = Completion(), None
         while True:
-            if proposed := self._use(calls, confidence, reply.reasoning):
+            proposed = self._use(calls, confidence, reply.reasoning)
+            if self._hands_over():
+                return Report(status="halted", answer="It left the conversation to staff.", model=reply.model)
+            if proposed:
                 return Report(
                     status="proposed", answer=reply.text, actions=proposed, confidence=confidence, model=reply.model
                 )
@@ -59,6 +62,13 @@ class Work:
             if missing := self._invented(calls):
                 question = self.node.phrases("need", missing=missing)
                 return Report(status="needs_input", answer=question, model=reply.model)
+
+    def _hands_over(self) -> bool:
+        for call in (told.answers for told in self.said if told.answers and told.ran):
+            if (tool := self.briefing.tools.get(call.tool)) and tool.hands_over:
+                interventions.hand_over(self.ledger, self.run.id, self.name, call.args.get("reason", ""))
+                return True
+        return False
 
     def _cut_off(self) -> bool:
         """An unsupervised agent that was paused or killed has left no record of the tools that it ran."""

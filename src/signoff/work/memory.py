@@ -1,5 +1,6 @@
 """What agents are told of a thread's past, under a budget. The full record stays in the ledger."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -28,6 +29,9 @@ READ_TOKENS = 3300
 WORDS_TOKENS = 1000
 """The entries leave so much more to those words, once the summarizer has shown that it quotes."""
 IDENTIFIER_TOKENS = 300
+STAFF_TOKENS = 400
+"""Of one message of staff's, which no worker has in its transcript."""
+_AS_STAFF = re.compile(r"(?<=\n)(?=[ \t]*staff[ \t]*:)", re.I)
 VERBATIM_FROM = 200
 """A smaller budget is a small model's. It would take an earlier request for its task, and gets quotations only."""
 _FOLDED: Json = {
@@ -137,7 +141,12 @@ def _asked(turn: Run) -> str:
 
 def _line(turn: Run, words: str = "") -> str:
     who, answer = (", ".join(turn.ending.workers), turn.ending.answer) if turn.ending else ("", "")
-    return f"user: {words or _asked(turn)}\n{clip(who, 20) or 'team'}: {clip(excerpt(answer, 100), 100)}"
+    if turn.ending and turn.ending.staff:
+        return f"staff: {clip(answer, STAFF_TOKENS)}"
+    asked = _AS_STAFF.sub("> ", words or _asked(turn))
+    if turn.ending and turn.ending.for_staff and not who:
+        return f"user, to staff: {asked}"
+    return f"user: {asked}\n{clip(who, 20) or 'team'}: {clip(excerpt(answer, 100), 100)}"
 
 
 def _listed(title: str, items: Sequence[str], budget: int) -> str:

@@ -27,7 +27,7 @@ class Unrouted:
         before = last.ending.workers if last and last.ending else ()
         self.text = node.run.request
         """The user's words. A reply to the router's question comes after the request that led to it."""
-        if last and last.ending and last.status == "asked" and not before:
+        if last and last.ending and last.status == "asked" and not (before or last.ending.for_staff):
             self.text = f"{last.request}\n\n(Asked: {last.ending.answer})\n{self.text}"
         self.context = dict(node.run.context)
         """What the calling program or the access key vouches for."""

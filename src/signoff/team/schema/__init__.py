@@ -17,4 +17,4 @@ from signoff.team.schema.review import (
 )
 from signoff.team.schema.routing import Branches, Flow, FlowStep, Route
 from signoff.team.schema.team import READERS, SUPERVISORS, DayCap, Limits, Part, Parts, Team, Worker
-from signoff.team.schema.tools import Documents, Mcp, McpTool, Python, Tables, ToolSection, Workspace
+from signoff.team.schema.tools import Documents, Handover, Mcp, McpTool, Python, Tables, ToolSection, Workspace

@@ -157,6 +157,8 @@ class Escalate(Section):
     """The last draft, when the tries or the budget run out. Otherwise it is held back."""
     disagreement: bool = False
     """An answer that contradicts another worker's. Otherwise that raises an alert."""
+    handover: bool = False
+    """The whole conversation, when the team has no answer: a worker gives up or fails, or review holds it back."""
     owner: Names = []
     """Who decides. With access keys, no other approver can."""
     webhook: str | None = Field(None, pattern=r"^https?://")
@@ -168,7 +170,7 @@ class Escalate(Section):
     console: str | None = Field(None, pattern=r"^https?://[^\s#?<>]+$")
     """The server's address as staff reach it, for the links in notices. The default is `signoff serve`'s own."""
     expires: float = Field(86_400, gt=0, le=1_000_000_000)
-    """Seconds after which an unanswered request counts as refused."""
+    """Seconds after which an unanswered request counts as refused, and a conversation leaves the queue for staff."""
     waiting: str = ""
     """What the user reads while it waits, in any language. The default is the phrase `needs_approval`."""
     refused: str = ""

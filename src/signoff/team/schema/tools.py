@@ -125,6 +125,14 @@ class Workspace(ToolSection):
         return reads if self.read_only else reads | {"patch_file": Stated("reversible")}
 
 
+class Handover(ToolSection):
+    handover: Literal[True]
+    """Gives `handover(reason)`, by which the worker leaves the conversation to staff. Not on a small model."""
+
+    def stated(self) -> dict[str, Stated]:
+        return {"handover": Stated(harmless=("reason",))}
+
+
 class McpTool(Section):
     effect: Effect = "irreversible"
     """What a call does to the world. A `reversible` tool needs `undo`."""
@@ -193,6 +201,7 @@ ToolSpec = Annotated[
     | Annotated[Python, Tag("<python>")]
     | Annotated[Workspace, Tag("<workspace>")]
     | Annotated[Mcp, Tag("<mcp>")]
+    | Annotated[Handover, Tag("<handover>")]
     | Annotated[SkipJsonSchema[ToolSection], PlainValidator(_installed), Tag("<installed>")],
     Discriminator(_kind_of_tool),
 ]

@@ -18,6 +18,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _outbox()
     _action_index()
+    _handovers()
 
 
 def _outbox() -> None:
@@ -54,3 +55,14 @@ def _action_index() -> None:
                 run = entry._asdict() | {"context": json.loads(entry.context)}
                 rows[action.id] = indexed(rows.get(action.id), run, action, entry.id, entry.at)
         op.bulk_insert(table, list(rows.values()))
+
+
+def _handovers() -> None:
+    op.create_table(
+        "handovers",
+        sa.Column("thread", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("run", "holder", "reason")),
+        *(sa.Column(name, sa.Double, nullable=False) for name in ("since", "deadline")),
+    )
+    op.create_index("handovers_by_run", "handovers", ["run"])
+    op.create_index("handovers_by_deadline", "handovers", ["deadline"])
