@@ -151,7 +151,7 @@ def _python_page():
                 yield "\n".join(f"- `{one}`: {_line(about or '')}".rstrip(": ") for one, about in members)
     yield "## The result"
     yield "A run's result is a dict, and `--json` prints the same."
-    for kind in (records.Result, records.Cost, records.Approval):
+    for kind in (records.Result, records.Cost, records.Approval, records.Handover, records.Spoken):
         hints = get_type_hints(kind)
         yield f"### {kind.__name__}"
         rows = ((f"`{name}`", _type(hints[name], about), about) for name, about in attributes(kind))

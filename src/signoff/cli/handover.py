@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,7 +66,7 @@ def take(
 
     given = pairs(context, "--context")
     with opened(as_json) as screen:
-        held = _do(thread, team, given, lambda *where: handover.take(*where, force=force))
+        held = _do(thread, team, given, partial(handover.take, force=force))
         if as_json:
             screen.json(held)
             return
@@ -90,7 +91,7 @@ def reply(
 
     given = pairs(context, "--context")
     with opened(as_json) as screen:
-        held = _do(thread, team, given, lambda *where: handover.reply(*where, text))
+        held = _do(thread, team, given, partial(handover.reply, text=text))
         screen.answer(held, "Sent. An open console chat shows it now, and any other frontend with its next reply.")
 
 

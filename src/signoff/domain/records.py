@@ -335,8 +335,11 @@ class Spoken(TypedDict):
     by: str
     """The user, the workers or the member of staff. Empty for Signoff's own sentences."""
     text: str
+    """As it was typed or shown."""
     at: float
+    """In seconds since 1970."""
     run: str
+    """The run in which it was said."""
 
 
 class Conversation(Handover):
