@@ -36,6 +36,13 @@ class Phrases:
         sentence = self.own.get(key) or catalogue(self.language)[key]
         return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), sentence)
 
+    def says(self, text: str) -> bool:
+        """Whether it is one of these sentences, with any values."""
+        forms = (PLACEHOLDER.split(self(key))[::2] for key in catalogue(self.language))
+        # A form that is little more than its values would fit any text.
+        patterns = (".*".join(map(re.escape, parts)) for parts in forms if len(parts) == 1 or len("".join(parts)) > 20)
+        return any(re.fullmatch(pattern, text, re.DOTALL) for pattern in patterns)
+
     @property
     def foreign(self) -> str:
         """The language's name for a model's prompt, or nothing for English."""

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from served import PATIENCE, served
 
 from signoff.ledger import Ledger
-from signoff.testing import Script, call
+from signoff.testing import Response, Script, call
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 expect.set_options(timeout=PATIENCE * 250)
@@ -40,6 +40,13 @@ def desk(request):
     return "Returns are free. Opened bulbs can be returned." if read else call("read_file", path="returns.md")
 
 
+def echo(request):
+    """Says what follows the latest "Echo". It is down the first time that it is asked for an outage."""
+    said = request.text.rpartition("Echo ")[2]
+    down = said.startswith("outage") and request.text.count("Echo outage") == 1
+    return Response(400, {"error": {"message": "no such deployment"}}) if down else said
+
+
 def judge(_):
     backed = {"n": 1, "verdict": "supported", "quotes": ["Returns are free."]}
     return {"sentences": [backed, {"n": 2, "verdict": "unsure"}]}
@@ -60,9 +67,10 @@ def site(folder):
     workers = {
         "billing": {"does": "Issues refunds", "tools": [{"python": "shop:refund"}]},
         "desk": {"does": "Knows the policy", "tools": [{"workspace": "./pages"}], "checks": judged},
+        "echo": {"does": "Repeats what it is told"},
     }
-    routes = [{"match": "Refund", "to": "billing"}, {"match": "bulbs", "to": "desk"}]
-    with Script(billing=billing, desk=desk, reviewer=judge) as script:
+    routes = [{"match": "^Echo", "to": "echo"}, {"match": "Refund", "to": "billing"}, {"match": "bulbs", "to": "desk"}]
+    with Script(billing=billing, desk=desk, echo=echo, reviewer=judge) as script:
         team = shop.team(script.url, workers=workers, routes=routes, rules=rules)
         with served(team, shop.folder / "home") as server, sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])

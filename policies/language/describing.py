@@ -17,6 +17,7 @@ LONGEST_VALUE = 120
 """Characters. A longer value is shown whole in a confirmation, and not in a receipt."""
 GAP = "…"
 _MARKUP = re.compile(r"[\[\]<>`*~\\]|://|www\.")
+_ONE_WORD = re.compile(r"[\w#@.+-]{1,60}")
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
@@ -33,6 +34,18 @@ def plain(call: ToolCall, say: Phrases, bound: Collection[str] = ()) -> Wording:
     name = _label(call.tool).capitalize()
     text = say("with_details", action=name, details=_pairs(short, say)) if short else name
     return Wording(text, tuple(name for name in args if name not in short))
+
+
+def nameless(call: ToolCall, say: Phrases, bound: Collection[str] = ()) -> str:
+    """With no name of a tool, and only the values that are one word or a number: never a query or a command."""
+    simple = {
+        name: value
+        for name, value in _given(call, bound).items()
+        if isinstance(value, int | float) or (isinstance(value, str) and _ONE_WORD.fullmatch(value))
+    }
+    return (
+        say("more_details", action=say("your_request"), details=_pairs(simple, say)) if simple else say("your_request")
+    )
 
 
 def filled(template: str, call: ToolCall, say: Phrases, bound: Collection[str] = ()) -> Wording:

@@ -65,6 +65,7 @@ def ending(
     status: RunStatus
 
     if trouble := troubled(parts):
+        cause = cause or _denial_untold(say, trouble, effects, refusal)
         cause = cause or Ending(status=_TROUBLE[trouble[0].progress.broadly], reason=trouble[0].progress.reason)
     if cause:
         status, reason = cause.status, cause.reason
@@ -115,6 +116,21 @@ def ending(
         for_a_program=for_a_program,
         for_staff=bool(cause and cause.for_staff),
     )
+
+
+def _denial_untold(say: Phrases, trouble: Sequence[Part], effects: Sequence[Action], refusal: str) -> Ending | None:
+    """A person said no, and the worker failed before it could pass that on. The news is the no, not the failure."""
+    latest = {action.handoff: action for action in effects}
+    for part in trouble:
+        last = latest.get(part.handoff.id)
+        if not (part.progress.broadly == "failed" and last and last.status == "denied" and last.decided_by):
+            return None
+    if receipts.may_stand(effects):
+        return None
+    last = latest[trouble[0].handoff.id]
+    reason = f"{last.call} was not run: {last.reason}. Then {last.worker} failed: {trouble[0].progress.reason}"
+    answer = refusal or say("nothing_changed" if last.level == "confirm" else "declined")
+    return Ending(status="refused", reason=reason, answer=answer)
 
 
 def _of_the_router(team: Team, text: str) -> str:

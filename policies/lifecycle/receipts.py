@@ -51,6 +51,12 @@ def sentences(actions: Sequence[Action], say: Phrases, only: Iterable[Action] | 
     return list(dict.fromkeys(say(key(action), action=describing.of(action, say).text) for action in told))
 
 
+def possible(action: Action, say: Phrases) -> list[str]:
+    """Every sentence that may have been said of it."""
+    keys = (*dict.fromkeys(STATUS.values()), "not_repeated", "not_undone")
+    return [say(key, action=describing.of(action, say).text) for key in keys]
+
+
 def amiss(actions: Iterable[Action]) -> list[Action]:
     """Those that ended otherwise than was meant."""
     return [one for one in effects(actions) if one.status not in ("done", "to_undo", "waiting", "permitted")]

@@ -61,7 +61,7 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
     phone.get_by_label("Message").fill(f"Refund 25 on order 2001 {USERS_MARKUP}")
     phone.keyboard.press("Enter")
     shows_as_text(phone, "needs a person's approval", USERS_MARKUP)
-    assert phone.get_by_role("link").count() == 0
+    expect(phone.get_by_role("link")).to_have_text(["Your chats", "New chat"])
 
     desk = sign_in(site.keys["lead"])
     card = desk.get_by_role("article").filter(has_text="Asked by third")
@@ -73,7 +73,7 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
     expect(card.get_by_role("alert")).to_contain_text("Write amount as JSON")
     card.get_by_label("amount").fill("20")
     desk.keyboard.press("Enter")
-    shows_as_text(phone, "Refunded 20 on order 2001.", MODELS_MARKUP, "$0.0")
+    shows_as_text(phone, "Refunded 20 on order 2001.", MODELS_MARKUP)
     assert phone.evaluate("() => document.documentElement.scrollWidth") == 360
 
 

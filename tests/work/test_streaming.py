@@ -104,7 +104,7 @@ def test_the_console_gets_pieces_and_then_the_turn_as_it_stands(shop, opinion, r
         client = TestClient(build(Services.open(team(shop, script))), "http://127.0.0.1")
         events = map(json.loads, client.post("/console/api/chat/a", json={"text": "When?"}).text.splitlines())
     [turn] = client.get("/console/api/chat/a").json()["turns"]
-    assert "".join(event["text"] for event in events if event["type"] == "text") == ANSWER
+    assert [event["blocks"] for event in events if event["type"] == "draft"][-1] == [{"tag": "p"}, ANSWER, None]
     assert (turn["answer"].count(ANSWER), turn["answer"].count(RETRACTION)) == (1 - retractions, retractions)
 
 

@@ -20,7 +20,7 @@ from signoff.server.refusals import Refused
 from signoff.server.visitors import SCOPE_KEY
 
 ASKS = re.compile(
-    f"POST (({THREAD})?/runs(/(stream|wait))?|{THREAD}/commands|/v1/chat/completions|/console/api/chat/.*)"
+    f"POST (({THREAD})?/runs(/(stream|wait))?|{THREAD}/commands|/v1/chat/completions|/console/api/chat/[^/]*)"
 )
 NEW_WORK = re.compile(f"{ASKS.pattern}|POST /console/api/.*")
 JOINS = re.compile(f"GET {THREAD}/runs/{ID}/(join|stream)")

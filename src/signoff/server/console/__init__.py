@@ -21,4 +21,7 @@ ROUTES: list[BaseRoute] = [
     route("GET", "scorecard", scorecard.card),
     route("GET", "chat/{chat}", chat.turns, for_users=True),
     route("POST", "chat/{chat}", chat.send, for_users=True),
+    route("GET", "chats", chat.listed, for_users=True),
+    route("GET", "chat/{chat}/changes", chat.changes, for_users=True),
+    route("POST", "chat/{chat}/{run}/withdraw", chat.withdraw, for_users=True),
 ]

@@ -19,6 +19,7 @@ def upgrade() -> None:
     _outbox()
     _action_index()
     _handovers()
+    _chats()
 
 
 def _outbox() -> None:
@@ -66,3 +67,7 @@ def _handovers() -> None:
     )
     op.create_index("handovers_by_run", "handovers", ["run"])
     op.create_index("handovers_by_deadline", "handovers", ["deadline"])
+
+
+def _chats() -> None:
+    op.create_index("runs_by_chat", "runs", ["requester", "team", "thread"])

@@ -10,10 +10,10 @@ export function useKey(key) {
   if (key) sessionStorage.setItem(KEY, key);
 }
 
-async function send(path, body) {
+async function send(path, body, signal) {
   const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
   const post = body && { method: "POST", body: JSON.stringify(body), headers: { ...headers, "Content-Type": "application/json" } };
-  const response = await fetch(new URL(`../api/${path}`, import.meta.url), post ?? { headers }).catch(() => {
+  const response = await fetch(new URL(`../api/${path}`, import.meta.url), post ?? { headers, signal }).catch(() => {
     throw Object.assign(new Error("The server cannot be reached."), { offline: true });
   });
   if (response.ok) return response;
@@ -23,7 +23,7 @@ async function send(path, body) {
   throw Object.assign(new Error(message), { status: response.status });
 }
 
-export const get = async (path, query) => (await send(query ? `${path}?${new URLSearchParams(query)}` : path)).json();
+export const get = async (path, query, signal) => (await send(query ? `${path}?${new URLSearchParams(query)}` : path, null, signal)).json();
 
 export const file = async (path) => (await send(path)).blob();
 

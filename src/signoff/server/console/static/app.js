@@ -102,7 +102,7 @@ const toTop = () => (frame.main.focus({ preventScroll: true }), scrollTo(0, 0));
 const toPlace = () => history.state?.y && scrollTo(0, history.state.y);
 
 function complain({ trouble }, error) {
-  if (frame?.me.role === "user") fill(trouble, error.offline ? frame.me.words.chat_offline : error.message);
+  if (frame?.me.role === "user") fill(trouble, error.offline ? frame.me.words.chat_offline : frame.me.words.went_wrong);
   else fill(trouble, error.message, ![400, 403, 404].includes(error.status) && " Trying again…");
 }
 
