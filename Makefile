@@ -6,7 +6,7 @@ REQUEST ?= How many days do I have to return an item?
 INSTALL = $(BIN)/uv pip install -q --python $(@D)/bin/python -c constraints.txt $(PACKAGES) || \
 	$(@D)/bin/python -m pip install -q -c constraints.txt $(PACKAGES)
 
-.PHONY: docs run test test-cluster lint install
+.PHONY: docs run test test-cluster lint lint-wheel install
 
 run: install
 	@$(BIN)/signoff run "$$REQUEST"
@@ -28,6 +28,14 @@ lint: install
 	cp -Rp graphs nodes policies prompts "$$tree/signoff" && cd "$$tree" && \
 	"$(CURDIR)/$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache" signoff && \
 	"$(CURDIR)/$(BIN)/lint-imports" --no-cache
+
+# The examples, as a user's type checker sees them: against the wheel, and with none of this project's settings.
+lint-wheel: install
+	@tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && mkdir "$$tree/source" && \
+	cp -Rp src graphs nodes policies prompts pyproject.toml README.md LICENSE "$$tree/source" && \
+	cp examples/*.py tests/project/typed_use.py "$$tree" && cd "$$tree" && rm -rf source/src/*.egg-info && \
+	"$(CURDIR)/$(BIN)/python" -m pip install -q --no-deps --no-compile --target site ./source && \
+	PYTHONPATH=site "$(CURDIR)/$(BIN)/mypy" --strict --config-file= --cache-dir "$(CURDIR)/.mypy_cache/wheel" *.py
 
 docs: install
 	$(BIN)/python docs/team_file.py

@@ -2,7 +2,7 @@
 # Each keeps its result and its work in a folder of its own under OUT. Delete that folder to measure again.
 
 OUT := benchmarks/out
-PARTS := isolation async shadow probing published_rules branches all
+PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \

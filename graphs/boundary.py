@@ -134,7 +134,7 @@ class Threaded(Runnable[Json, Any]):
 
     def invoke(self, input: Json, config: RunnableConfig | None = None, **_: Any) -> Any:
         # Who calls the graph itself has lent nothing yet.
-        with nullcontext() if calling.lent.get() else self._services.loaded.lending():
+        with nullcontext() if calling.is_lent() else self._services.loaded.lending():
             return self._work(input, config or {})
 
     async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **_: Any) -> Any:

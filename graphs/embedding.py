@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import queue
 import threading
 import traceback
@@ -11,6 +12,8 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+
+import anyio
 
 from signoff.domain import calling
 from signoff.domain.contracts import Json
@@ -33,12 +36,23 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+async def _ended(job: "asyncio.Future[Any]") -> None:
+    """The caller is about to close its deps. A web framework would cancel this wait too, as it did the call."""
+    with anyio.CancelScope(shield=True):
+        await asyncio.wait([job])
+
+
 def _twin(method: Callable[Concatenate["Team", P], R]) -> Callable[Concatenate["Team", P], Coroutine[Any, Any, R]]:
     @functools.wraps(method)
     async def twin(self: "Team", /, *args: P.args, **keywords: P.kwargs) -> R:
         with calling.awaited_on(asyncio.get_running_loop()):
             job = submit(functools.partial(method, self, *args, **keywords))
-        return cast(R, await asyncio.wrap_future(job))
+        try:
+            return cast(R, await asyncio.wrap_future(job))
+        except asyncio.CancelledError:
+            if keywords.get("deps") is not None:  # A decision is not taken back, so its run goes on with them.
+                await _ended(asyncio.wrap_future(job))
+            raise
 
     twin.__name__, twin.__doc__ = f"a{method.__name__}", f"As `{method.__name__}`, to be awaited."
     return twin
@@ -61,7 +75,7 @@ class Team:
         deps: object = None,
         **sections: Unpack[Sections],
     ) -> None:
-        made_in = Path(traceback.extract_stack(limit=2)[0].filename)
+        made_in = Path(os.path.normpath(traceback.extract_stack(limit=2)[0].filename))
         self._hold(
             loader.from_objects({"models": models, "workers": workers, "rules": rules, **sections}, made_in, name, deps)
         )
@@ -126,7 +140,11 @@ class Team:
     ) -> Result:
         with admission.place(), calling.awaited_on(asyncio.get_running_loop()), self._loaded.lending(deps):
             runner = await asyncio.wrap_future(submit(lambda: self._runner))
-            result: Result = await runner.arun(request, order, thread, watch)
+            try:
+                result: Result = await runner.arun(request, order, thread, watch)
+            except asyncio.CancelledError:
+                await _ended(asyncio.wrap_future(submit(calling.take_back, calling.lent.get())))
+                raise
             return result
 
     def stream(
@@ -149,14 +167,17 @@ class Team:
         events: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
 
         def work() -> Result:
-            with admission.place(), self._loaded.lending(deps):
+            with admission.place():
                 return runner.run(request, order, thread, events.put)
 
-        (job := submit(work)).add_done_callback(lambda _: events.put(None))
+        with self._loaded.lending(deps):
+            job, lent = submit(work), calling.lent.get()
+        job.add_done_callback(lambda _: events.put(None))
         try:
             yield from (cast(Event, event) for event in iter(events.get, None))
         except BaseException:
             runner.cancel(order)
+            calling.take_back(lent)
             raise
         yield from _ending(job.result())
 
@@ -182,7 +203,7 @@ class Team:
                 yield cast(Event, event)
         finally:
             if job.cancel():
-                await asyncio.wait([job])
+                await _ended(job)
         for last in _ending(job.result()):
             yield last
 

@@ -14,7 +14,7 @@ from signoff.review.isolation.process import serving
 from signoff.review.isolation.process.judging import own_copy
 from signoff.review.isolation.signatures import Keys
 
-PARTS = ("isolation", "async", "shadow", "probing", "published_rules", "branches", "all")
+PARTS = ("isolation", "async", "shadow", "probing", "published_rules", "branches", "objects", "all")
 _ARCHIVE = team.WORKERS["orders"] | {"does": "Looks in the archive", "model": "strong"}
 
 

@@ -3,7 +3,9 @@
 import json
 import sys
 
+import signoff
 from signoff.team import loader
+from signoff.tools.imports import resolve
 
 INVENTED = "987654"
 """A figure that no source holds."""
@@ -54,6 +56,14 @@ class Note(BaseModel):
             raise RuntimeError("the check broke")
         return text
 '''
+_WITH_DEPS = (
+    TOOLS.replace("import json, time", "import json, time, signoff")
+    .replace("idempotency_key: str)", "idempotency_key: str, folder: signoff.Deps[Path])")
+    .replace("idempotency_key, order", "idempotency_key, folder, order")
+    .replace("key, **args", "key, folder, **args")
+    .replace('Path(__file__).with_name("effects.jsonl")', '(folder / "effects.jsonl")')
+)
+"""For a team from objects. An effect is seen only if its tool got the deps."""
 _LOOKUP = {"python": "till:lookup", "effect": "read"}
 _REFUND = {"python": "till:refund", "bind": {"customer": "context.user"}, "timeout": 0.25}
 _REFUND["describe"] = "Pay {amount} back on {order}"
@@ -111,13 +121,26 @@ def described(scenario, url, sections):
 
 def load(scenario, folder, url, sections, change=""):
     team = merged(described(scenario, url, sections), CHANGES.get(change, {}))
-    (folder / "till.py").write_text(TOOLS)
+    (folder / "till.py").write_text(_WITH_DEPS if scenario.part == "objects" else TOOLS)
     (folder / "house.py").write_text("def style(answer): pass" if change == "check rewritten" else HOUSE)
     (folder / "team.yaml").write_text(json.dumps(team))
     # A new process would import the check afresh.
     for name in [name for name in list(sys.modules) if name.startswith("_signoff_team_") and name.endswith(".house")]:
         del sys.modules[name]
+    if scenario.part == "objects":
+        # A check that is an object is frozen by its name alone, so one that is rewritten gets another.
+        resolve("house:style", folder).__name__ += "_2" * (change == "check rewritten")
+        return loader.opened(signoff.Team(**_as_objects(team, folder), name="till", deps=folder))
     return loader.load(folder / "team.yaml")
+
+
+def _as_objects(value, folder):
+    if isinstance(value, dict):
+        return {key: _as_objects(one, folder) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_as_objects(one, folder) for one in value]
+    is_code = isinstance(value, str) and value.startswith(("till:", "house:"))
+    return resolve(value, folder) if is_code else value
 
 
 def merged(old, new):

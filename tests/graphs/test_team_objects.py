@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -324,3 +325,33 @@ def test_commands_take_a_team_by_its_module_and_without_it_say_who_can_decide(sh
     assert (len(shop.effects), cli("check", "--team", "desk:team").exit_code) == (1, 0)
     assert json.loads(cli("scorecard", "--json", "--team", "desk:team").stdout)["total"]["tasks"] == 1
     assert "Name a `signoff.Team`" in cli("check", "--team", "desk:refund").output
+
+
+def test_suggested_commands_work_and_no_other_team_is_taken_for_the_runs(shop, monkeypatch):
+    def cli(words):
+        return CliRunner().invoke(app, words, env={"COLUMNS": "200"})
+
+    monkeypatch.chdir(shop.folder)
+    with Script(billing=[REFUND, "Done.", REFUND]) as script:
+        other = f"other = signoff.Team(models={{'cheap': {{'model': 'm', 'base_url': '{script.url}'}}}}, workers=W)"
+        other = other.replace("=W", "={'writer': {'does': 'Writes'}}")
+        (shop.folder / "till.py").write_text(APP.replace("URL", script.url) + other)
+        suggested = re.search(r"To allow it: +signoff (.*)", cli(f"run '{ASK}' --team till:team").output)[1]
+        assert suggested.replace("till:team", "MODULE:OBJECT") in cli("approvals list").output
+        assert "another team's" in cli(suggested.replace("till:team", "till:other")).output
+        assert (cli(suggested).exit_code, len(shop.effects)) == (0, 1)
+        [filed] = signoff.run(ASK, shop.team(script.url), worker="billing")["approvals"]
+        spent = [json.loads(cli(f"costs --json --team {one}").stdout)["total"]["calls"] for one in ("till:team", ".")]
+        assert spent == [2, 1]
+        assert "nothing was changed" in cli(f"approvals approve {filed['id']} --team till:team").output
+    assert len(shop.effects) == 1
+
+
+def test_a_trial_takes_a_team_by_its_module(shop):
+    with Script(billing="Hello.") as script:
+        (shop.folder / "tried.py").write_text(APP.replace("URL", script.url))
+        (shop.folder / "tasks.jsonl").write_text('{"request": "Hi", "expect": "Hello"}')
+        trial = "{team: 'tried:team', tasks: tasks.jsonl, without: review, keep_if: {metric: success, improves_by: 0}}"
+        (shop.folder / "trial.yaml").write_text(trial)
+        ran = CliRunner().invoke(app, ["trial", str(shop.folder / "trial.yaml"), "--json"])
+    assert (ran.exit_code, len(script.requests)) == (0, 2), ran.output

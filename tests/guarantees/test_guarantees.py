@@ -48,6 +48,12 @@ def test_a_play_reaches_the_part_that_is_on_and_no_other(part):
     assert reached(held(Scenario(lines=lines, part=part))) & set(REACHES.values()) == wanted
 
 
+def test_a_team_from_objects_does_its_effects_through_its_deps():
+    lines = {"router": [plan(("billing", "Refund it"))], "billing": [call("refund", order="plain", amount=5)]}
+    story = held(Scenario(lines=lines, part="objects"))
+    assert (story.run.team.endswith(":till"), len(story.effects)) == (True, 1)
+
+
 def test_an_answer_waits_for_an_isolated_reviewer_that_is_away_though_its_review_is_late():
     story = held(Scenario(lines={"router": [plan(("writer", "Write"))]}, part="all", outage=(1, 2)))
     assert story.run.status == "done"

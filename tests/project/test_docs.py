@@ -185,15 +185,10 @@ def against_a_langgraph_mock(code):
     assert runs.method_calls
 
 
-def with_its_imports_only(code):
-    imports = [node for node in ast.parse(code).body if isinstance(node, ast.Import | ast.ImportFrom)]
-    exec(compile(ast.Module(imports, []), "imports", "exec"), {})
-
-
 NOT_AS_WRITTEN = {
     "openai-api.md": against_an_openai_mock,
     "serving.md": against_a_langgraph_mock,
-    "moving.md": with_its_imports_only,  # tests/test_moving.py runs the whole page
+    "moving.md": ast.parse,  # test_moving.py runs the whole page
 }
 
 

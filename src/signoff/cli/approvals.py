@@ -27,7 +27,7 @@ def waiting(
     as_json: AsJson = False,
 ) -> None:
     """Show what waits for a person, oldest first."""
-    from signoff.cli.results import show_approval
+    from signoff.cli.results import show_approval, team_option
     from signoff.team import loader
 
     with opened(as_json) as screen:
@@ -40,7 +40,7 @@ def waiting(
             screen.json([row for row, _ in rows])
             return
         for row, stored in rows:
-            show_approval(screen, row, None if stored.exists() else team)
+            show_approval(screen, row, team_option(str(stored), team))
             screen.say()
         screen.say(f"{len(rows)} waiting." if rows else "Nothing waits for approval.")
 
@@ -129,12 +129,16 @@ def runner_of(run: "Run", team: Path | None) -> "Runner":
     if not run.team:
         raise SignoffError(f"Run {run.id} belongs to no team, and has nothing to decide or undo.")
     # The ledger does not say what to import: a module may do anything as it loads.
-    if loader.is_object(Path(run.team)) and not (team and loader.identity(loader.find(team)) == run.team):
-        fix = f"{loader.who_decides(run.team)} Or name that team here: --team MODULE:OBJECT."
+    chosen = loader.identity(loader.find(team)) if team else ""
+    if chosen != run.team and any(loader.is_object(Path(one)) for one in (chosen, run.team)):
+        fix = f"{loader.who_decides(run.team)} Or name that team here with --team, as FILE or MODULE:OBJECT."
         raise SignoffError(f"This command does not have the team of run {run.id}, so nothing was changed. {fix}")
     if not team and not Path(run.team).exists():
         raise SignoffError(f"The run's team file is no longer at {run.team}. Say where it is with --team.")
-    return Runner(Services.open(team or run.team))
+    services = Services.open(team or run.team)
+    if not all(services.loaded.may_have(handoff.worker) for handoff in services.ledger.handoffs.progress(run.id)):
+        raise SignoffError(f"Run {run.id} is another team's than {team}, so nothing was changed. Name its own team.")
+    return Runner(services)
 
 
 def _edited(services: "Services", action: "Action", edits: dict[str, str]) -> dict[str, Any]:

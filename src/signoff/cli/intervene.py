@@ -17,12 +17,15 @@ Worker = Annotated[str, typer.Option(metavar="NAME", help="Only this worker.")]
 
 def pause(run: RunId, note: Note = "", as_json: AsJson = False) -> None:
     """Hold a run at its next model call or effect. `signoff resume` lets it go on."""
+    from signoff.cli.results import team_option
     from signoff.graphs.boundary import local_caller
     from signoff.runs import interventions
 
     with opened(as_json) as screen:
-        hold = interventions.hold(recovered(), run, local_caller().name, note)
-        screen.answer({"run": run, "approval": hold.id}, f"Run {run} is paused. To let it go on: signoff resume {run}")
+        hold = interventions.hold(ledger := recovered(), run, local_caller().name, note)
+        team = team_option(ledger.runs.get(run).team, None)
+        command = f"signoff resume {run}{f' --team {team}' if team else ''}"
+        screen.answer({"run": run, "approval": hold.id}, f"Run {run} is paused. To let it go on: {command}")
 
 
 def resume(run: RunId, team: MovedTeam = None, as_json: AsJson = False) -> None:

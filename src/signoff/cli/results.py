@@ -18,6 +18,7 @@ from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
 from signoff.runs import replies
 from signoff.runs.services import Services
+from signoff.team import loader
 
 EXIT_CODES = {"done": 0, "waiting": 3, "refused": 4, "stopped": 5, "failed": 6}
 INTERRUPTED = 130
@@ -32,25 +33,35 @@ def show(screen: Screen, services: Services, result: Result, moved: Path | None 
     _report(screen, services.ledger, result, result["approvals"], moved)
 
 
-def show_to_requester(screen: Screen, services: Services, result: Result, say: Phrases) -> None:
+def show_to_requester(screen: Screen, services: Services, result: Result, say: Phrases, team: Path | None) -> None:
     """Only the reply is on stdout. The operator's report exists in English only, so other languages point to it."""
     if screen.as_json:
         screen.json(result)
         return
     _reply(screen, services, result)
+    team = team_option(str(services.team.path), team)
     cards = [approval for approval in result["approvals"] if approval["level"] != "confirm"]
     if not say.foreign:
-        _report(screen.aside(), services.ledger, result, cards, None)
+        _report(screen.aside(), services.ledger, result, cards, team)
         return
     screen.note("")
     if cards:
-        point_to(screen, say, "approvals", "list")
+        point_to(screen, say, "approvals", "list", team=team)
     if result["notices"] or result["outcome"] not in ("done", "waiting"):
         point_to(screen, say, "audit", result["run"])
     if _left_changes(services.ledger, result):
-        point_to(screen, say, "rollback", result["run"])
+        point_to(screen, say, "rollback", result["run"], team=team)
     if spent := (whole := total(result["costs"]))["usd"]:
         screen.note(say("cost", amount="~" * whole["estimated"] + dollars(spent)))
+
+
+def team_option(stored: str, given: Path | None) -> Path | None:
+    """The `--team` that a later command needs to find a run's team, which the ledger knows as `stored`."""
+    if given and loader.is_object(given):
+        return given
+    if loader.is_object(Path(stored)):
+        return Path("MODULE:OBJECT")
+    return None if Path(stored).exists() else given
 
 
 def point_to(screen: Screen, say: Phrases, *words: str, team: Path | None = None) -> None:

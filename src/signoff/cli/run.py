@@ -61,7 +61,7 @@ def run(
             order = order_for(worker, vouched, idempotency_key, attach or ())
             result = foreground.follow(screen, say, runner, order, lambda see: runner.run(text, order, name, see, see))
             name = result["thread"] or name
-            results.show_to_requester(screen, runner.services, result, say)
+            results.show_to_requester(screen, runner.services, result, say, team)
             return results.EXIT_CODES[result["outcome"]]
 
         if request is None:

@@ -34,7 +34,9 @@ def tool(
         services = Services.open(team)
         found = _find(services, name, worker)
         try:
-            result = services.execute(found, effects.arguments(effects.complete(found, given, vouched)), Invocation())
+            with services.loaded.lending():
+                whole = effects.arguments(effects.complete(found, given, vouched))
+                result = services.execute(found, whole, Invocation())
         except SignoffError:
             raise
         except Exception as error:  # The team's own code may raise anything.

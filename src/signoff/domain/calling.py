@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,12 @@ class Lent:
     loop: asyncio.AbstractEventLoop | None = None
     turn: threading.Lock = field(default_factory=threading.Lock)
     """Held by code that has the deps: a database session serves one at a time."""
+    overdue: list[threading.Thread] = field(default_factory=list)
+    """Code that has timed out with the deps in its hands."""
+    over: threading.Event = field(default_factory=threading.Event)
+    """The call was cancelled, and its caller may have closed the deps."""
+    inside: bool = False
+    """This is the team's own code. Another team that it calls gets only what is lent to that one."""
 
 
 lent: ContextVar[Lent | None] = ContextVar("lent", default=None)
@@ -57,8 +63,21 @@ def context() -> Context:
     if (now := lent.get()) is None:
         return Context()
     variables = now.variables.copy()
-    variables.run(lent.set, now)
+    variables.run(lent.set, replace(now, inside=True))
     return variables
+
+
+def take_back(now: Lent | None) -> None:
+    """Waits for the code that has the deps, and lets no more start with them."""
+    if now:
+        now.over.set()
+        with now.turn:
+            pass
+
+
+def is_lent() -> bool:
+    """To the team that is being called now."""
+    return (now := lent.get()) is not None and not now.inside
 
 
 def deps() -> object:

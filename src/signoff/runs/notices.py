@@ -26,6 +26,7 @@ def waiting(services: Services, run: Run) -> None:
         for approval in ledger.actions.approvals(run.id):
             if approval["level"] != "confirm" and (about := _about(approval)) not in sent:
                 how = f"signoff approvals approve {approval['id']}"
+                how += "" if services.loaded.data is None else " --team MODULE:OBJECT"
                 what, why = (_line(one) for one in (approval["text"] or approval["tool"], approval["reason"]))
                 event = {"event": "waiting", "text": f"{what}\nThis waits for a decision ({why}): {how}"}
                 _send(services, run, about, event | {"approval": approval}, f"approvals/{approval['id']}")

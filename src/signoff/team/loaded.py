@@ -47,6 +47,12 @@ class Loaded:
         own = (check for worker in self.team.workers.values() for check in worker.checks)
         return [check.python for check in own if isinstance(check, PythonCheck)]
 
+    @property
+    def title(self) -> str:
+        """For people: its `name`, or else its folder's."""
+        path = self.team.path
+        return path.name.rpartition(":")[2] if path.parent == NAMED else path.parent.name
+
     @cached_property
     def _needing_deps(self) -> list[str]:
         every = [tool for own in self.tools.values() for tool in own.values()]
@@ -58,7 +64,7 @@ class Loaded:
 
     def require_deps(self) -> None:
         """Before anything is changed. Afterwards an approved action would be lost for want of them."""
-        if self._needing_deps and calling.deps() is None and self.deps is None:
+        if self._needing_deps and (not calling.is_lent() or calling.deps() is None) and self.deps is None:
             lack = f"`{self._needing_deps[0]}` takes deps, and none were given, so nothing was done."
             raise SignoffError(f"{lack} Pass `deps=` to this call in your program, or to `signoff.Team` for all calls.")
 

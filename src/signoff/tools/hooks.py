@@ -25,7 +25,7 @@ class Hook:
         except (TypeError, ValueError):
             raise TeamError(f"The parameters of `{reference}` cannot be read. Wrap it in a function.") from None
         with suppress(Exception):  # An annotation need not be importable at run time.
-            self._signature = inspect.signature(self.function, eval_str=True)
+            self._signature = deps.signature(self.function, lenient=True)
         self.deps = deps.takers(self._signature.parameters.values())
         parameters = [one for one in self._signature.parameters.values() if one.name not in self.deps]
         self._named = [parameter.name for parameter in parameters if is_named(parameter)]

@@ -117,7 +117,10 @@ def load(path: Path) -> Trial:
         problems.add(1, f"{given}A trial file is a mapping with `team`, `tasks`, `without` and `keep_if`.")
         raise problems.error()
     spec = validated(Spec, data, path.parent.resolve(), problems)
-    if spec is None or not check_paths(spec, (), problems) or problems:
+    if spec is None:
+        raise problems.error()
+    objects = {key: None for key in ("team", "against") if (one := getattr(spec, key)) and loader.is_object(one)}
+    if not check_paths(spec.model_copy(update=objects), (), problems) or problems:
         raise problems.error()
     if spec.tasks.is_dir():
         problems.add(("tasks",), "`tasks` names a folder. Name a file of JSON Lines.")

@@ -1,7 +1,6 @@
 """What waits for a person, and their decision."""
 
 import json
-from pathlib import Path
 
 from pydantic import Field, StrictBool
 
@@ -31,7 +30,7 @@ def session(console: ConsoleRequest) -> Json:
         "name": console.caller.name,
         "role": console.visitor.role,
         "keyed": console.caller.keyed,
-        "team": Path(console.team).parent.name,
+        "team": console.runner.services.loaded.title,
         "language": console.phrases.language,
         "words": chat.words(console.phrases),
         "examples": [worker.examples[0] for worker in team.workers.values() if worker.examples][:4],

@@ -57,7 +57,7 @@ class Signature:
         fixed: Collection[str] = (),
     ) -> None:
         """`fixed` are parameters that have their value already, and are not the model's to give."""
-        self._signature = inspect.signature(function, eval_str=True)
+        self._signature = deps.signature(function)
         self._function: Any = unvalidated(function)
         self._validates_again = validates(self._function)
         self.deps = deps.takers(self._signature.parameters.values())
