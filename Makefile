@@ -6,7 +6,7 @@ REQUEST ?= How many days do I have to return an item?
 INSTALL = $(BIN)/uv pip install -q --python $(@D)/bin/python -c constraints.txt $(PACKAGES) || \
 	$(@D)/bin/python -m pip install -q -c constraints.txt $(PACKAGES)
 
-.PHONY: docs run test test-cluster lint lint-wheel install
+.PHONY: docs run test test-cluster test-llama lint lint-wheel install
 
 run: install
 	@$(BIN)/signoff run "$$REQUEST"
@@ -15,6 +15,9 @@ export REQUEST
 test: install
 	$(BIN)/pytest -n 2 -m "not embedded and not cluster"
 	$(BIN)/pytest -m embedded
+
+test-llama: install
+	$(BIN)/pytest tests/models/llama_server.py
 
 # Only their files are collected, because others import what this environment does not have.
 test-cluster: .venv-cluster/installed

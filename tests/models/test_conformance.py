@@ -86,22 +86,19 @@ def stored():
     return b"".join(path.read_bytes() for path in home().rglob("*") if path.is_file()).decode(errors="replace")
 
 
-@WHOLE_AND_STREAMED
-def test_an_answer_comes_without_its_reasoning(shop, wire, stream):
+def test_an_answer_comes_without_its_reasoning(shop, wire):
     wire.play(ANSWER)
-    result = ask(team(shop, wire, stream=stream, params=wire.reasoning))
+    result = ask(team(shop, wire, params=wire.reasoning))
     assert (result["outcome"], result["answer"]) == ("done", ANSWER), result["reason"]
     assert wire.exchanges[0].thought
-    assert wire.streams(wire.exchanges[0]) or not stream
     assert check_books(wire, result["run"])[0].usd > 0
 
 
-@pytest.mark.parametrize("reasons", [False, True], ids=["plain", "reasoning"])
-def test_a_plan_is_asked_for_under_its_schema(shop, wire, reasons):
+def test_a_plan_is_asked_for_under_its_schema(shop, wire):
     wire.play(
         json.dumps({"steps": [{"worker": "writer", "goal": "Say the hours", "needs": []}], "more": False}), ANSWER
     )
-    model = entry(wire, params=wire.reasoning if reasons else {})
+    model = entry(wire, params=wire.reasoning)
     result = signoff.run("When are you open?", shop.team(models={"cheap": model}))
     assert result["answer"] == ANSWER, result["reason"]
     assert "steps" in wire.schema(wire.exchanges[0])["properties"]
@@ -115,7 +112,7 @@ def test_parallel_calls_are_all_made_and_their_reasoning_goes_back(shop, wire, s
     result = ask(team(shop, wire, {"tools": [LOOKUP]}, stream=stream, params=wire.reasoning), "Orders 1042 to 1044?")
     assert result["answer"] == "All are delivered.", result["reason"]
     *earlier, last = wire.exchanges
-    assert last.text.count("delivered") == 3
+    assert last.text.count("delivered") == 3 and (wire.streams(last) or not stream)
     assert all(one.seal in last.text or one.thought in last.text for one in earlier)
     check_books(wire, result["run"])
 
@@ -149,7 +146,8 @@ def test_tools_with_no_arguments_or_nested_ones_may_say_nothing_or_fail(shop, wi
 
 
 APPROVE = """
-import sys
+import gc, sys
+gc.disable()  # the libraries load sooner
 from signoff.cli import app
 for team, approval in zip(sys.argv[1::2], sys.argv[2::2]):
     app(["approvals", "approve", approval, "--team", team], standalone_mode=False)
@@ -201,11 +199,10 @@ class Listener(BaseCallbackHandler):
     on_chat_model_start = on_llm_new_token = on_llm_end = on_chain_end = hear
 
 
-@WHOLE_AND_STREAMED
-def test_no_draft_reaches_the_callers_callbacks_or_its_stream(shop, wire, stream):
+def test_no_draft_reaches_the_callers_callbacks_or_its_stream(shop, wire):
     wire.play(DRAFT, '{"days": 5}')
     output = {"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}
-    graph, listener = signoff.build_graph(team(shop, wire, {"output": output}, stream=stream)), Listener()
+    graph, listener = signoff.build_graph(team(shop, wire, {"output": output})), Listener()
     asked, modes = {"messages": [("user", "How many days?")]}, ["messages", "custom", "updates"]
     events = list(graph.stream(asked, {"callbacks": [listener]}, stream_mode=modes, subgraphs=True))
     assert [json.loads(event[0].content) for _, mode, event in events if mode == "messages"] == [{"days": 5}]

@@ -1,6 +1,7 @@
 """What code does for a small model. The model is scripted, and the encoder is the real one."""
 
 import pytest
+from endpoints import whole
 
 import signoff
 from signoff.testing import Script, call
@@ -67,3 +68,16 @@ def test_a_small_model_is_no_reader_and_code_says_what_was_changed(shop):
         result = signoff.run("Mein Geld, bitte", clinic(shop, script), worker="billing")
     assert {request.agent for request in script.requests} == {"billing"}
     assert result["answer"] == "Das Geld ist unterwegs.\n\nI have not made any change just now."
+
+
+def test_an_endpoint_that_drops_tools_in_silence_gets_a_schema_from_then_on(shop):
+    lines = [whole("Which order?", usage={"prompt_tokens": 20, "completion_tokens": 3})]
+    lines += [call("lookup", order="1042"), "The total is 178."] * 2
+    with Script(orders=lines) as script:
+        team = shop.team(models={"cheap": {"model": "untooled", "base_url": script.url, "small": True}})
+        results = [signoff.run("Total of order 1042?", team, worker="orders") for _ in range(2)]
+    assert [(result["answer"], result["costs"][0]["calls"]) for result in results] == [
+        ("The total is 178.", 3),
+        ("The total is 178.", 2),
+    ]
+    assert ["tools" in request.body for request in script.requests] == [True, False, False, False, False]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from signoff.domain.contracts import Json, Message, Reasoning, ToolCall, new_id
 from signoff.domain.errors import ModelError
-from signoff.policies.language.text import clean, find_json, storable, without_thoughts
+from signoff.policies.language.text import clean, find_json, storable, tokens, without_thoughts
 from signoff.prompts import render
 
 Feature = Literal["tools", "json_schema", "max_tokens", "stream", "stream_options", "temperature", "reasoning"]
@@ -78,6 +78,14 @@ def encode(prompt: Prompt, lacks: Collection[Feature], *, small: bool = False) -
     if schema and "json_schema" not in lacks:
         request["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     return request
+
+
+def tools_dropped(request: Json, read: int) -> bool:
+    """For a reply with no call: one was required, and the model `read` fewer tokens than it was sent.
+
+    llama.cpp leaves tools out, without a word, if the model's chat template has no place for them.
+    """
+    return "tool_choice" in request and read < tokens(json.dumps(request, ensure_ascii=False))
 
 
 def decode(prompt: Prompt, request: Json, text: str, calls: Sequence[tuple[str, Any]]) -> Completion:

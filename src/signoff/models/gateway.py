@@ -163,6 +163,8 @@ class ModelGateway:
                 settle(used, None, str(error) or type(error).__name__)
                 raise
             settle(used, response.calls or response.text, response.fault)
+        if not response.calls and response.tokens and dialects.tools_dropped(request, response.tokens.input):
+            raise Failure(f"{model.model} was not shown its tools.", billed=True, lacks="tools")
         if response.fault == CUT_OFF and worst.output_tokens < model.max_tokens:
             raise Halted("What is left of the run's budget is too little for a whole reply. Raise `limits`.")
         if response.fault:
