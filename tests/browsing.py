@@ -61,6 +61,7 @@ def site(folder):
     keys = {name: ledger.keys.add(name, role) for name, role in ROLES.items()}
     keys["vierte"] = ledger.keys.add("vierte", "user", context={"language": "de"})
     rules = [{"name": "ask", "tool": "refund", "when": "args.order.startsWith('4')", "then": "confirm"}]
+    rules += [{"name": "fraud", "when": "tool == 'refund' && args.order == '8686'", "then": "handover"}]
     (shop.folder / "pages").mkdir()
     (shop.folder / "pages/returns.md").write_text(RETURNS)
     judged = [{"check": "grounded", "judge": "always"}]

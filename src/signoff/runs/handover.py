@@ -23,35 +23,38 @@ class Taken(SignoffError):
 
 
 def find(ledger: Ledger, thread: str, context: Json) -> Run:
-    """The latest run of the conversation that has this name and context, or this id."""
-    for key in (thread_key(thread, context), thread):
-        for run in ledger.runs.of_thread(key, most=1):
-            if not key.startswith(ERASED):
-                return run
+    """A run of the conversation that has this name and context, or else this id."""
+    key = thread_key(thread, context)
+    return with_id(ledger, key if ledger.runs.of_thread(key, most=1) else thread)
+
+
+def with_id(ledger: Ledger, key: str) -> Run:
+    """The run at which its handover began, or at which one would begin."""
+    if hold := ledger.handovers.of(key):
+        return ledger.runs.get(hold.run)
+    for run in ledger.runs.of_thread(key, most=1) if not key.startswith(ERASED) else ():
+        return run
     raise SignoffError(
-        f"There is no conversation {thread!r} with this context. Give the context that it ran with, such as user=NAME. "
+        f"There is no conversation {key!r} with this context. Give the context that it ran with, such as user=NAME. "
         "`signoff handover list` and `signoff audit RUN` show it."
     )
 
 
-def own(run: Run, staff: Caller) -> bool:
+def require_another(run: Run, staff: Caller) -> None:
     """Without keys, one name may be everybody's."""
-    return staff.keyed and staff.name == run.requester
-
-
-def _require_another(run: Run, staff: Caller) -> None:
     approvals.refuse_if_simulated(run, staff)
-    if own(run, staff):
+    names, user = (staff.name, str(staff.context.get("user", staff.name))), run.context.get("user", run.requester)
+    if staff.keyed and (run.requester in names or str(user) in names):
         raise approvals.NotAllowed("This is your own conversation, so a colleague has to take it.")
 
 
 def take(services: Services, run: Run, staff: Caller, *, force: bool = False) -> None:
     """`run` is any of the conversation's. With `force`, it is taken from whoever holds it."""
     ledger, store = services.ledger, services.ledger.handovers
-    _require_another(run, staff)
+    require_another(run, staff)
     while not (hold := store.of(run.thread)) or hold.holder != staff.name:
         if not hold:
-            store.open(find(ledger, run.thread, {}), Step(step="taken", by=staff.name))
+            store.open(with_id(ledger, run.thread), Step(step="taken", by=staff.name))
         elif hold.holder and not force:
             raise Taken(_held_by(hold))
         else:
@@ -62,7 +65,7 @@ def take(services: Services, run: Run, staff: Caller, *, force: bool = False) ->
 def reply(services: Services, run: Run, staff: Caller, text: str) -> None:
     """It takes a conversation that is in the queue. It waits for a run that is at work, so that the order holds."""
     ledger = services.ledger
-    _require_another(run, staff)
+    require_another(run, staff)
     if not isinstance(text, str) or not (said := clean(text).strip()):
         raise SignoffError("The reply is empty. Give the text that the user is to read.")
     if len(said) > LONGEST_REPLY:
@@ -82,7 +85,7 @@ def reply(services: Services, run: Run, staff: Caller, text: str) -> None:
 
 def give_back(services: Services, run: Run, staff: Caller) -> None:
     """Anybody may take a conversation out of the queue."""
-    _require_another(run, staff)
+    require_another(run, staff)
     while not services.ledger.handovers.move(_held(services.ledger, run, staff), Step(step="returned", by=staff.name)):
         pass
 

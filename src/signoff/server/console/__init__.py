@@ -2,7 +2,7 @@
 
 from starlette.routing import BaseRoute, Route
 
-from signoff.server.console import chat, costs, inbox, pictures, pulse, runs, scorecard, shell
+from signoff.server.console import chat, costs, handover, inbox, pictures, pulse, runs, scorecard, shell
 from signoff.server.console.endpoints import route
 
 ROUTES: list[BaseRoute] = [
@@ -13,6 +13,9 @@ ROUTES: list[BaseRoute] = [
     route("GET", "pulse", pulse.pulse),
     route("GET", "approvals", inbox.waiting),
     route("POST", "approvals/{approval}", inbox.decide),
+    route("GET", "handover", handover.listed),
+    route("GET", "handover/{conversation}", handover.whole),
+    route("POST", "handover/{conversation}", handover.step),
     route("GET", "runs", runs.listed),
     route("GET", "runs/{run}", runs.timeline),
     route("GET", "runs/{run}/pictures/{picture}", pictures.picture, for_users=True),

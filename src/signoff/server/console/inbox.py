@@ -9,7 +9,7 @@ from signoff.domain.errors import SignoffError
 from signoff.domain.records import FOR_A_PERSON, Action, Result, Run
 from signoff.policies.review.consent import authority
 from signoff.runs.approvals import NotAllowed
-from signoff.server.console import chat
+from signoff.server.console import chat, handover
 from signoff.server.console.endpoints import ConsoleRequest, Form, Missing, Stale
 
 MOST_PICTURES = 20
@@ -31,6 +31,7 @@ def session(console: ConsoleRequest) -> Json:
         "role": console.visitor.role,
         "keyed": console.caller.keyed,
         "team": console.runner.services.loaded.title,
+        "handovers": handover.due(console),
         "language": console.phrases.language,
         "words": chat.words(console.phrases),
         "examples": [worker.examples[0] for worker in team.workers.values() if worker.examples][:4],

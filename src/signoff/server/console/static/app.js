@@ -13,11 +13,12 @@ import { get, hasKey, useKey } from "./api.js";
 import * as chat from "./chat.js";
 import * as costs from "./costs.js";
 import { button, empty, fill, h, icon, onChange } from "./dom.js";
+import * as handover from "./handover.js";
 import * as inbox from "./inbox.js";
 import * as runs from "./runs.js";
 import * as scorecard from "./scorecard.js";
 
-const VIEWS = [inbox, runs, costs, scorecard, chat];
+const VIEWS = [inbox, handover, runs, costs, scorecard, chat];
 const POLL = 4000;
 // PostgreSQL may commit an entry after a later one, and time alone changes a view, so the pulse is not trusted for ever.
 const STALE = 60000;
@@ -40,17 +41,19 @@ async function start() {
 function draw(me) {
   const staff = me.role !== "user";
   const views = staff ? VIEWS : [chat];
-  const badge = h("span.badge");
-  const links = views.map((view) => h("a", { href: `#${view.name}` }, icon(view.glyph), view.title, view === inbox && badge));
+  const badges = new Map([[inbox, "waiting"], [handover, "handovers"]].map(([view, key]) => [view, h("span.badge", { "data-of": key })]));
+  const links = views.map((view) => h("a", { href: `#${view.name}` }, icon(view.glyph), view.title, badges.get(view)));
   const main = h("main", { tabindex: -1 });
   const leave = button("quiet", staff ? "Sign out" : me.words.chat_sign_out, () => (useKey(""), start()));
   const who = me.keyed ? [h("div", h("b", { title: me.name }, me.name), staff && h("small", me.role)), leave] : h("small", "No keys: this machine only");
   fill(document.body,
     h("aside", brand(), h("p.team", staff && h("small", "Team"), me.team), views.length > 1 && h("nav", { "aria-label": "Views" }, links), h("div.who", who)),
     main);
-  badge.textContent = me.waiting || "";
-  return { me, views, links, main, badge };
+  mark(badges, me);
+  return { me, views, links, main, badges };
 }
+
+const mark = (badges, session) => badges.forEach((badge) => (badge.textContent = session[badge.dataset.of] || ""));
 
 function show() {
   if (!frame) return;
@@ -126,8 +129,8 @@ async function poll(forced) {
   }
 }
 
-async function count({ badge }) {
-  badge.textContent = (await get("session")).waiting || "";
+async function count({ badges }) {
+  mark(badges, await get("session"));
 }
 
 function askForKey() {
