@@ -162,6 +162,22 @@ def test_a_chat_begun_at_one_server_is_confirmed_at_the_other(ann):
 
 
 @on_aegra
+def test_a_handover_holds_at_both_servers_and_outlasts_the_one_that_took_it(ann):
+    at = f"/console/api/handover/{ann.ledger.runs.get(ann.refund(0, 20)['run']).thread}"
+    staff = [ann.ledger.keys.add(f"{name}-{ann.order}", "approver") for name in ("olga", "pia")]
+    statuses = [answer.status_code for answer in at_both(lambda n: ann.send(n, at, {"do": "take"}, staff[n]))]
+    assert statuses in ([200, 409] * 2, [409, 200] * 2)
+    n = statuses.index(200)
+    ann.send(n, at, {"do": "reply", "text": "A person here."}, staff[n]).raise_for_status()
+    ann.cluster.kill(n)
+    ann.cluster.start(n)
+    replies = [said(ann.run(server, input=message("yes"))) for server in (n, 1 - n)]
+    assert ["A person here." in reply for reply in replies] == [True, False] and not ann.effects
+    ann.send(1 - n, at, {"do": "return"}, staff[n]).raise_for_status()
+    assert said(ann.refund(n, 3)) == "It is refunded."
+
+
+@on_aegra
 def test_a_character_that_postgres_cannot_store_is_dropped(ann):
     state = ann.run(0, input=message(f"Refund {ann.order}: 3.\0 \\u0000"))
     assert state["messages"][0]["content"].endswith("3. \\u0000")

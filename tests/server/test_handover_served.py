@@ -1,12 +1,10 @@
 """Handover through the console and the chat APIs, in a browser too. Models are scripted."""
 
-import signal
-
 import httpx
 import pytest
 from browsing import DESKTOP, PHONE, USERS_MARKUP, expect, refunded, shows_as_text
 from langgraph_sdk import get_sync_client
-from served import PATIENCE, message, served
+from served import PATIENCE, message
 from starlette.testclient import TestClient
 from test_console import ROUTES, Console
 
@@ -68,7 +66,7 @@ def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-def test_a_server_that_starts_later_has_the_queue_and_each_frontend_gets_what_staff_said_once(site):
+def test_each_frontend_gets_what_staff_said_once(site):
     keys = {name: site.ledger.keys.add(name, "user") for name in ("by-graph", "by-openai")}
     chat = []
 
@@ -86,13 +84,11 @@ def test_a_server_that_starts_later_has_the_queue_and_each_frontend_gets_what_st
             return client.runs.wait(thread, "signoff", input=message(text))["messages"][-1]["content"]
 
         assert all(say(FRAUD).startswith(SAY("staff_asked")) for say in (graph, openai))
-        with (
-            served(site.team, site.shop.folder / "home") as second,
-            httpx.Client(base_url=f"{second.url}/console/api", headers=bearer(site.keys["lead"])) as staff,
-        ):
+        with httpx.Client(
+            base_url=f"{site.url}/console/api", headers=bearer(site.keys["lead"]), timeout=PATIENCE
+        ) as staff:
             for row in (row for row in staff.get("handover").json()["handovers"] if row["requester"] in keys):
                 staff.post(f"handover/{row['id']}", json={"do": "reply", "text": "Lea here."}).raise_for_status()
-            second.stop(signal.SIGKILL)
         told = f"From our team: Lea here.\n\n{SAY('staff_will_read')}"
         assert [say("yes") for say in (graph, openai)] == [told] * 2
         del chat[-2:]
