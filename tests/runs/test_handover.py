@@ -67,7 +67,7 @@ def test_a_worker_asks_staff_answer_and_the_workers_go_on_from_what_was_said(des
     told = it.say("Danke", language="de")["answer"]
     assert told == f"From our team: I made voucher V-7731, over $40.\n\n{Phrases('de')('staff_will_read')}"
     whole = asyncio.run(it.team.ahand_back("t", by="olga", context=ANN))
-    assert [one["role"] for one in whole["messages"]] == ["user", "assistant"] * 2 + ["staff", "user", "assistant"]
+    assert [one["role"] for one in whole["messages"]] == ["user", "assistant", "user", "staff", "user"]
     assert sum("V-7731" in one["text"] for one in whole["messages"]) == 1
     assert (whole["status"], it.team.handovers(), len(it.requests)) == ("with_workers", [], 1)
 
@@ -137,11 +137,24 @@ def test_a_step_that_is_turned_down_leaves_the_confirmation_standing(desk, shop)
     ],
 )
 def test_a_rule_an_escalation_and_the_tool_ask_for_staff_and_nothing_else_goes_out(desk, shop, line, sections, why):
-    it = desk(line, **sections)
+    it = desk(line, "Hello again.", **sections)
     result = it.say("Refund 25 on order 1042")
     assert result["outcome"] == "waiting" and result["answer"].startswith(SAY("staff_asked"))
     assert "Sue" not in json.dumps(result) and not shop.effects and not result["approvals"]
     assert why in it.team.handovers()[0]["reason"] and len(it.requests) == 1
+    it.team.hand_back("t", by="olga", context=ANN)
+    it.say("Hello")
+    sent = it.requests[1].body["messages"]
+    calls = [one["id"] for message in sent for one in message.get("tool_calls", ())]
+    assert sorted(calls) == sorted(one["tool_call_id"] for one in sent if one["role"] == "tool"), "providers insist"
+
+
+def test_a_small_model_is_not_offered_the_tool_and_the_team_is_warned(desk):
+    with Script(billing="Hello.") as script:
+        models = {"cheap": {"model": "tiny", "base_url": script.url, "small": True}}
+        it = desk(models=models, workers={"billing": {"does": "Chats", "tools": TOOLS[1:]}})
+        assert it.say("Hello")["outcome"] == "done" and not script.requests[0].body.get("tools")
+    assert any("is not offered `handover`" in warning for warning in it.team.warnings)
 
 
 def test_without_the_escalation_a_failure_stays_one(desk):

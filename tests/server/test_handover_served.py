@@ -134,10 +134,9 @@ def test_staff_take_answer_and_return_a_conversation_by_keyboard(site, sign_in, 
     expect(staff.get_by_label("Reply")).to_have_value("")
     refresh(customer)
     shows_as_text(customer, said)
-    write("yes", SAY("staff_will_read"))
-    assert customer.locator("main").inner_text().count("I am on it.") == 1
-    refresh(staff)
+    write("yes", "yes")
     expect(staff.locator(".by-user").last).to_contain_text("yes")
+    assert customer.locator("main").inner_text().count("I am on it.") == 1
     shows_as_text(staff, said)
     assert staff.evaluate("document.documentElement.scrollWidth <= innerWidth")
     staff.screenshot(path=tmp_path / "held.png")

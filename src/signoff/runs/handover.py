@@ -154,7 +154,7 @@ def conversation(ledger: Ledger, run: Run) -> Conversation:
 
 
 def spoken(ledger: Ledger, runs: list[Run]) -> list[Spoken]:
-    """All that was said in these runs, in the order in which it was said."""
+    """All that was said in these runs, in order, but for the acknowledgement of each message to staff."""
     found: list[Spoken] = []
 
     def add(run: Run, at: float, role: Role, text: str, by: str = "") -> None:
@@ -171,7 +171,8 @@ def spoken(ledger: Ledger, runs: list[Run]) -> list[Spoken]:
         at, text = run.started, ""
         for entry in (one for one in ledger.entries.of_run(run.id, "status") if one.agent == "reply"):
             ending, at = Ending(**entry.body), entry.at
-            if text != (text := replies.without_staff(ledger, ending)):
+            before, text = text, replies.without_staff(ledger, ending)
+            if text not in (before, say("staff_will_read")):
                 by = ending.staff or ", ".join(ending.workers)
                 add(run, at, "staff" if ending.staff else "assistant", text, by)
         add(run, at, "record", "\n".join(line for line in receipts.sentences(actions, say) if line not in text))

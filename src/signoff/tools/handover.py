@@ -26,7 +26,7 @@ TOOL = Tool(
         "additionalProperties": False,
     },
     validate=_validate,
-    call=lambda *_: ToolResult(text="Staff were asked to take over."),
+    call=lambda *_: ToolResult(text="Staff take over. A later task means that they have handed it back to you."),
     hands_over=True,
 )
 kind = ToolKind(Handover, lambda *_: [TOOL])

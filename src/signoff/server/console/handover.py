@@ -45,6 +45,14 @@ def listed(console: ConsoleRequest) -> Json:
     return {"handovers": [{**one, "context": {}} for one in found[:PAGE]], "more": len(found) > PAGE}
 
 
+def on_offer(console: ConsoleRequest, run: Run) -> str:
+    """The id of the run's conversation, if the caller could take it."""
+    try:
+        return _find(console, run.thread).thread
+    except SignoffError:
+        return ""
+
+
 def _find(console: ConsoleRequest, conversation: str) -> Run:
     run = None
     with suppress(SignoffError):

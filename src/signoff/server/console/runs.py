@@ -10,7 +10,7 @@ from signoff.domain.records import RunStatus
 from signoff.ledger import history
 from signoff.observe.audit_trail import audit_trail
 from signoff.runs import interventions
-from signoff.server.console import inbox
+from signoff.server.console import handover, inbox
 from signoff.server.console.endpoints import ConsoleRequest, Form
 
 PAGE = 50
@@ -50,6 +50,7 @@ def timeline(console: ConsoleRequest, run: str) -> Json:
         "thread": found.thread_name,
         "answer": found.ending.answer if found.ending else "",
         "paused": paused,
+        "conversation": handover.on_offer(console, found),
         "own": own,
         "steps": [step for step, possible in offered.items() if possible],
         "costs": ledger.calls.costs(run=run),

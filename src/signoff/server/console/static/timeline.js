@@ -56,7 +56,7 @@ export function open(root, page) {
   const drawHead = onChange((run) => fill(head,
     h("div", h("h1.request", run.request),
       h("p.muted", run.paused ? pill("Paused", "info") : status(run.status), ` Asked by ${run.requester} · `, when(run.started))),
-    h("div.row", run.steps.map((step) => button("", STEPS[step][0], () => confirm(step))))));
+    h("div.row", run.conversation && h("a", { href: `#handover/${run.conversation}` }, "Take the conversation"), run.steps.map((step) => button("", STEPS[step][0], () => confirm(step))))));
 
   const refresh = page.watch(() => get(path, { full }), ({ events, costs, approvals, ...run }) => {
     body.hidden = false;
