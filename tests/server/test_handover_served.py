@@ -106,10 +106,6 @@ def press(page, name):
     raise AssertionError(f"Tab does not reach {name!r}.")
 
 
-def refresh(page):
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
-
-
 @pytest.mark.parametrize(("name", "size"), [("hanna", DESKTOP), ("hugo", PHONE)])
 def test_staff_take_answer_and_return_a_conversation_by_keyboard(site, sign_in, name, size, tmp_path):
     customer = sign_in(site.ledger.keys.add(name, "user"), **size)
@@ -132,7 +128,6 @@ def test_staff_take_answer_and_return_a_conversation_by_keyboard(site, sign_in, 
     staff.keyboard.type(said := f"I am on it. {USERS_MARKUP}")
     staff.keyboard.press("Enter")
     expect(staff.get_by_label("Reply")).to_have_value("")
-    refresh(customer)
     shows_as_text(customer, said)
     write("yes", "yes")
     expect(staff.locator(".by-user").last).to_contain_text("yes")
