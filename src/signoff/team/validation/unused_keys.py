@@ -14,7 +14,8 @@ def check_unused_keys(team: Team, tools: Mapping[str, Mapping[str, Tool]], probl
     _models(team, problems)
     _reviews(team, tools, problems)
     for name, worker in team.workers.items():
-        if team.model(worker.model).small and not worker.agent and any(one.hands_over for one in tools[name].values()):
+        small = team.model(worker.model or "cheap").small and not worker.agent
+        if small and any(one.hands_over for one in tools[name].values()):
             fix = "Give it a larger model, or write a rule with `then: handover`."
             problems.warn(("workers", name, "tools"), f"`{name}` is not offered `handover` on a small model. {fix}")
     for position, rule in enumerate(team.rules):
