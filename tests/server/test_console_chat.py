@@ -172,6 +172,18 @@ def test_a_denial_is_told_by_code_while_the_model_is_down(opened, escalate, said
     assert (turn["answer"], turn["receipts"][0]["status"], turn["again"]) == (said, "refused", False)
 
 
+def test_that_denial_opens_the_next_reply_of_another_frontend(opened):
+    console = opened(billing=[REFUND, DOWN], writer=DOWN)
+    said, key = [], {"Authorization": f"Bearer {console.keys['customer']}"}
+    for text in ("Refund 25 on order 1042", "Write to me"):
+        said.append({"role": "user", "content": text})
+        reply = console.client.post("/v1/chat/completions", json={"model": "signoff", "messages": said}, headers=key)
+        said.append({"role": "assistant", "content": reply.json()["choices"][0]["message"]["content"]})
+        for card in console.get("lead", "approvals")["approvals"]:
+            console.decide("lead", card, False)
+    assert said[-1]["content"].startswith(f"{SAY('declined')}\n\nThis was not done: Refund with order 1042")
+
+
 @pytest.mark.parametrize(
     ("text", "tags", "shown"),
     [

@@ -37,7 +37,7 @@ export function open(root, page) {
   const form = h("form.composer", { onsubmit: (event) => (event.preventDefault(), compose()) }, pictures.element, pictures.controls, input, submit);
   const earlier = Object.assign(button("quiet.earlier", words.chat_earlier, showEarlier), { hidden: true });
   const jump = Object.assign(button("primary.jump", [icon("M12 19V5M6 11l6-6 6 6"), words.chat_news], () => reveal(news)), { hidden: true });
-  const back = h("a.to-chats", { href: "#chat" }, icon("M15 5l-7 7 7 7"), words.chat_list);
+  const back = h("a.to-chats", { href: "#chat" }, icon("M15 5l-7 7 7 7"), h("span", words.chat_list));
   const list = chats(page);
   const welcome = h("div.welcome", h("h1", words.chat_new), h("p.muted", words.chat_begin),
     examples.length > 0 && [h("p.muted", words.offer), h("div.row.examples", examples.map((text) => button("", text, () => ((input.value = text), input.focus()))))],
@@ -57,7 +57,7 @@ export function open(root, page) {
     if (begun) return;
     begun = true;
     welcome.remove();
-    root.prepend(h("header.bar", back, h("h1", words.chat_title), h("a.to-chats", { href: "#chat" }, icon("M12 5v14M5 12h14"), words.chat_new)));
+    root.prepend(h("header.bar", back, h("h1", words.chat_title), h("a.to-chats", { href: "#chat" }, icon("M12 5v14M5 12h14"), h("span", words.chat_new))));
     if (!page.id) history.pushState(null, "", `#${path}`);
     listen();
   }
