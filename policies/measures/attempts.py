@@ -1,7 +1,7 @@
 """What review and people made of one handoff, read from its verdicts and decisions."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from signoff.domain.contracts import Finding, Json
 from signoff.domain.records import HandoffStatus
@@ -10,6 +10,35 @@ from signoff.policies.checks import comparing
 REFUSALS = ("deny", "terminate", "rollback")
 # They say how a matter was passed on, and nothing about the work.
 _PROCEDURE = ("irreversible", "caps", "person")
+NO_VERDICT = "the judge gave no verdict: "
+
+Fate = Literal["", "passed", "mended", "failed", "gave_up", "declined", "asked"]
+"""How a task ended. It is empty until then, and if the end says nothing about the worker."""
+TRIED: tuple[Fate, ...] = ("passed", "mended", "failed", "gave_up")
+FATES: dict[str, tuple[Fate, ...]] = {
+    "completed": ("passed", "mended"),
+    "tried": TRIED,
+    "passed": TRIED[:1],
+    "missed": TRIED[1:],
+    "declined": ("declined", "gave_up"),
+    "asked": ("asked",),
+}
+"""By the figure that counts them."""
+
+
+class Task(NamedTuple):
+    """What a scorecard counts of an attempt."""
+
+    entry: int
+    worker: str
+    model: str
+    prompt: str
+    fate: Fate
+    usd: float | None
+    estimated: int
+    decided: int
+    overruled: int
+    shadowed: int
 
 
 class Decision(NamedTuple):
@@ -31,6 +60,7 @@ class Attempt:
 
     id: str
     run: str
+    entry: int
     team: str
     worker: str
     prompt: str
@@ -38,14 +68,14 @@ class Attempt:
     gave_up: bool
     checks: frozenset[str] = frozenset()
     """The names of the team's own checks on it."""
-    quotable: bool = True
-    """Findings quote drafts, which the run's requester may not read."""
     model: str = ""
     """Of its first try."""
     usd: float | None = None
     estimated: bool = False
     interrupted: bool = False
     """A person stopped the run, or it was handed over to staff."""
+    thwarted: bool = False
+    """Its model was down, the day's budget was spent, or what it waited for lapsed or was withdrawn."""
     blocked: bool = False
     findings: list[Finding] = field(default_factory=list)
     shadowed: list[Finding] = field(default_factory=list)
@@ -57,6 +87,7 @@ class Attempt:
     def hear_verdict(self, body: Json) -> None:
         found = [Finding(**one) for one in body.get("findings", ()) if one["rule"] not in _PROCEDURE]
         found = [one for one in found if one.level in ("alert", "pause", *REFUSALS)]
+        found = [one for one in found if not one.message.startswith(NO_VERDICT)]  # an outage
         if body.get("shadow"):
             self.shadowed += [one for one in found if one.level != "alert" and body["decision"] != "allow"]
             return
@@ -65,10 +96,14 @@ class Attempt:
         if body["decision"] == "pause":
             self._waiting[body.get("call", {}).get("id", "")] = found
 
-    def hear_person(self, action: Json) -> None:
+    def hear_decision(self, action: Json) -> None:
         """Only the first word on an action counts. A requester who withdraws or confirms has judged nothing."""
+        judged = action.get("decided_by") and action["level"] == "pause"
+        self.thwarted |= action["status"] == "denied" and action["level"] in ("confirm", "pause") and not judged
+        if not action.get("decided_by"):
+            return
         found = self._waiting.pop(action["call"].get("id", "") if action.get("kind", "call") == "call" else "", None)
-        if found is not None and action["level"] == "pause":
+        if found is not None and judged:
             approved = action["status"] != "denied" and not action.get("edited")
             rules = frozenset(one.rule for one in found if one.level != "alert")
             self.decisions.setdefault(action["id"], Decision(approved, any(map(self.objects, found)), rules))
@@ -79,20 +114,18 @@ class Attempt:
         return finding.level in REFUSALS or (finding.level == "pause" and by_check)
 
     @property
-    def ended(self) -> bool:
-        """In a way that says something about the worker."""
-        if self.status == "stopped":
-            return self.blocked or not self.interrupted
-        return self.status in ("accepted", "asked", "declined", "rejected", "failed")
+    def fate(self) -> Fate:
+        if self.status == "accepted":
+            return "mended" if self.blocked else "passed"
+        if self.status == "asked" or self.status == "declined":
+            return self.status
+        if self.gave_up:
+            return "gave_up"
+        excused = self.thwarted or (self.interrupted and self.status == "stopped")
+        return "failed" if self.status in ("rejected", "failed", "stopped") and (self.blocked or not excused) else ""
 
     @property
-    def tried(self) -> bool:
-        return self.ended and self.status not in ("asked", "declined")
-
-    @property
-    def passed(self) -> bool:
-        return self.status == "accepted" and not self.blocked
-
-    @property
-    def declined(self) -> bool:
-        return self.status == "declined" or self.gave_up
+    def task(self) -> Task:
+        decisions = len(self.decisions), sum(one.overrules for one in self.decisions.values())
+        whose = self.entry, self.worker, self.model, self.prompt
+        return Task(*whose, self.fate, self.usd, int(self.estimated), *decisions, int(bool(self.shadowed)))

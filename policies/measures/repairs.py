@@ -1,15 +1,16 @@
 """Groups the findings that keep coming back, and says what to repair."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
-from signoff.domain.contracts import Finding
+from signoff.domain.contracts import Finding, digest
 from signoff.policies import checks
 from signoff.policies.language.text import clip
-from signoff.policies.measures.attempts import Attempt
+from signoff.policies.measures.attempts import Attempt, Fate
 
 RECURS = 3
 """Runs, so that one stubborn request makes no pattern."""
@@ -26,6 +27,8 @@ class Said(TypedDict):
     message: str
     """The latest of those that differ only in their figures and quotations."""
     tasks: int
+    gist: str
+    """What those messages have in common, as a digest."""
 
 
 class Group(TypedDict):
@@ -40,61 +43,105 @@ class Group(TypedDict):
     repair: str
 
 
-def recurring(attempts: Sequence[Attempt]) -> list[Group]:
-    groups = _grouped(attempts, shadow=False)
-    return [_group(rule, cases) for rule, cases in groups if len({attempt.run for attempt, _ in cases}) >= RECURS]
+class Case(NamedTuple):
+    """What a check or rule said against a task, or the sum of several such with the latest one's particulars."""
+
+    team: str
+    worker: str
+    model: str
+    prompt: str
+    rule: str
+    shadow: int
+    gist: str
+    entry: int
+    run: str
+    handoff: str
+    fate: Fate
+    said: int
+    """Tasks with this gist. The counts that follow are with only one gist of a task, so they add up over gists."""
+    tasks: int
+    runs: int
+    times: int
+    broken: int
+    """Of the `times`, those when the check failed to run."""
+    objected: int
+    let_through: int
+    upheld: int
+    message: str
+    """Empty if the reader may not see it."""
 
 
-def would_have_blocked(attempts: Sequence[Attempt]) -> list[Group]:
-    return [_group(rule, cases) for rule, cases in _grouped(attempts, shadow=True)]
+SUMS = ("said", "tasks", "runs", "times", "broken", "objected", "let_through", "upheld")
 
 
-_Cases = list[tuple[Attempt, Finding]]
-
-
-def _grouped(attempts: Sequence[Attempt], *, shadow: bool) -> list[tuple[str, _Cases]]:
-    groups: dict[tuple[str, str, str], _Cases] = defaultdict(list)
+def cases(attempts: Sequence[Attempt]) -> list[Case]:
+    """Of one run's attempts."""
+    found, seen = [], set()
     for attempt in attempts:
-        for finding in attempt.shadowed if shadow else attempt.findings:
-            groups[attempt.team, attempt.worker, finding.rule].append((attempt, finding))
-    return sorted(((key[2], cases) for key, cases in groups.items()), key=lambda group: -_tasks(group[1]))
+        groups: dict[tuple[str, int], list[Finding]] = defaultdict(list)
+        for shadow, findings in enumerate((attempt.findings, attempt.shadowed)):
+            for finding in findings:
+                groups[finding.rule, shadow].append(finding)
+        for (rule, shadow), findings in groups.items():
+            key = (attempt.worker, rule, shadow, bool(attempt.fate))
+            approved = [one.approved for one in attempt.decisions.values() if rule in one.rules]
+            faults = len(findings), sum(map(_broken, findings)), sum(map(attempt.objects, findings))
+            counts = (1, int(key not in seen), *faults, approved.count(True), approved.count(False))
+            seen.add(key)
+            whose = (attempt.team, attempt.worker, attempt.model, attempt.prompt, rule, shadow)
+            for place, (gist, message) in enumerate({_gist(one.message): one.message for one in findings}.items()):
+                sums = dict(zip(SUMS, (1, *(0 if place else count for count in counts)), strict=True))
+                where = (attempt.entry, attempt.run, attempt.id, attempt.fate)
+                found.append(Case(*whose, gist, *where, **sums, message=clip(message, 100)))
+    return found
 
 
-def _tasks(cases: _Cases) -> int:
-    return len({attempt.id for attempt, _ in cases})
+def _gist(message: str) -> str:
+    return digest(_PARTICULARS.sub("_", message[:400].casefold()))[:12]
 
 
-def _group(rule: str, cases: _Cases) -> Group:
-    alike: dict[str, _Cases] = defaultdict(list)
-    for attempt, finding in reversed(cases):
-        if attempt.quotable:
-            alike[_PARTICULARS.sub("_", finding.message[:400].casefold())].append((attempt, finding))
-    commonest = sorted(alike.values(), key=_tasks, reverse=True)[:3]
-    latest = cases[-1][0]
+def _broken(finding: Finding) -> bool:
+    return finding.rule == "check" or bool(re.match(r"the (check|rule) could not be", finding.message))
+
+
+def groups(found: Sequence[Case], *, shadow: bool) -> list[Group]:
+    """Cases come oldest first. What was enforced has to recur, and what shadow review found is always listed."""
+    grouped: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
+    for case in found:
+        if case.shadow == shadow:
+            grouped[case.team, case.worker, case.rule].append(case)
+    listed = [_group(same) for same in grouped.values() if shadow or sum(case.runs for case in same) >= RECURS]
+    return sorted(listed, key=lambda group: -group["tasks"])
+
+
+def _group(same: Sequence[Case]) -> Group:
+    alike: dict[str, Said] = {}
+    for case in reversed(same):
+        if case.message:
+            alike.setdefault(case.gist, Said(message=case.message, tasks=0, gist=case.gist))["tasks"] += case.said
+    latest, sums = same[-1], {name: sum(getattr(case, name) for case in same) for name in SUMS}
     return Group(
         team=latest.team,
         worker=latest.worker,
-        rule=rule,
-        tasks=_tasks(cases),
-        messages=[Said(message=clip(same[0][1].message, 100), tasks=_tasks(same)) for same in commonest],
+        rule=latest.rule,
+        tasks=sums["tasks"],
+        messages=sorted(alike.values(), key=lambda said: -said["tasks"])[:3],
         run=latest.run,
-        handoff=latest.id,
-        repair=_repair(rule, cases),
+        handoff=latest.handoff,
+        repair=_repair(latest.rule, latest.worker, sums),
     )
 
 
-def _repair(rule: str, cases: _Cases) -> str:
-    attempts, worker = {attempt.id: attempt for attempt, _ in cases}.values(), cases[-1][0].worker
-    said = Counter(one.approved for attempt in attempts for one in attempt.decisions.values() if rule in one.rules)
+def _repair(rule: str, worker: str, sums: dict[str, int]) -> str:
+    passed, held = sums["let_through"], sums["let_through"] + sums["upheld"]
     check = f"workers.{worker}.review" if rule == "reviewer" else rule
-    if said[True] >= RECURS and said[True] > said[False]:
-        return f"The check `{check}`: people let through {said[True]} of the {said.total()} that it held. Loosen it."
-    broken = [one for _, one in cases if one.rule == "check" or re.match(r"the (check|rule) could not be", one.message)]
-    if 2 * len(broken) > len(cases):
+    if passed >= RECURS and 2 * passed > held:
+        return f"The check `{check}`: people let through {passed} of the {held} that it held. Loosen it."
+    if 2 * sums["broken"] > sums["times"]:
         return f"The check `{check}`: it fails to run, so no worker can pass it."
     if (own := checks.built_in().get(rule)) and own.level == "pause":
         return f"The check `{check}`, on `workers.{worker}`: {own.advice}."
-    if not any(attempt.objects(finding) for attempt, finding in cases) and rule not in checks.comparing():
+    if not sums["objected"] and rule not in checks.comparing():
         return f"The check `{check}`: it calls on a person and finds no fault. Narrow it if that is too often."
     known = _ADVICE | {name: one.advice for name, one in checks.built_in().items()}
     advice = known.get(rule, f"tell it what `{rule}` requires")

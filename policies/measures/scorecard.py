@@ -1,14 +1,14 @@
-"""How each worker, model and prompt version has done. Attempts come oldest first."""
+"""How each worker, model and prompt version has done."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import comb
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 from typing_extensions import TypedDict
 
 from signoff.policies.measures import repairs
-from signoff.policies.measures.attempts import Attempt
+from signoff.policies.measures.attempts import FATES, Fate
 
 By = Literal["worker", "model", "prompt"]
 LATEST, FEWEST = 20, 5
@@ -19,6 +19,29 @@ _KEYS: dict[By, tuple[str, ...]] = {
     "model": ("model",),
     "prompt": ("team", "worker", "model", "prompt"),
 }
+
+
+class Tally(NamedTuple):
+    """Tasks that ended alike."""
+
+    team: str
+    worker: str
+    model: str
+    prompt: str
+    fate: Fate
+    tasks: int
+    priced: int
+    usd: float | None
+    estimated: int
+    decided: int
+    overruled: int
+    shadowed: int
+    first: int
+    """The entries of the oldest and the newest."""
+    last: int
+
+
+T = TypeVar("T", Tally, repairs.Case)
 
 
 class Share(TypedDict):
@@ -52,6 +75,8 @@ class Flag(TypedDict):
     prompt: str
     failed: int
     of: int
+    since: float
+    """When the run of the oldest of those tasks began."""
 
 
 class Scorecard(TypedDict):
@@ -62,17 +87,18 @@ class Scorecard(TypedDict):
     would_have_blocked: list[repairs.Group]
 
 
-def scorecard(attempts: Sequence[Attempt], by: By = "prompt") -> Scorecard:
-    ended = [attempt for attempt in attempts if attempt.ended]
+def scorecard(tallies: Sequence[Tally], cases: Sequence[repairs.Case], flagged: list[Flag], by: By) -> Scorecard:
+    found = _split(cases, by)
     # The sort is stable, so a worker's versions stay in the order in which they came.
-    rows = [_row(group, **key) for key, group in _split(ended, by)]
+    groups = _split(sorted(tallies, key=lambda tally: tally.first), by)
+    rows = [_row(group, found[key], **dict(zip(_KEYS[by], key, strict=True))) for key, group in groups.items()]
     rows.sort(key=lambda row: (row["team"], row["worker"]))
     return Scorecard(
         rows=rows,
-        total=_row(ended),
-        flags=[flag for _, group in _split(ended, "worker") if (flag := _flag(group))],
-        recurring=repairs.recurring(ended),
-        would_have_blocked=repairs.would_have_blocked(ended),
+        total=_row(tallies, cases),
+        flags=flagged,
+        recurring=repairs.groups(cases, shadow=False),
+        would_have_blocked=repairs.groups(cases, shadow=True),
     )
 
 
@@ -81,43 +107,60 @@ def keeps_failing(failed: int, of: int) -> bool:
     return of >= FEWEST and chance <= CHANCE
 
 
-def _split(attempts: Sequence[Attempt], by: By) -> list[tuple[dict[str, str], list[Attempt]]]:
+def current(tallies: Sequence[Tally]) -> list[Tally]:
+    """Each worker's newest. Only the latest version of a prompt is flagged, so a repair starts with a clean slate."""
+    groups = _split(sorted(tallies, key=lambda tally: tally.first), "worker")
+    return [max(group, key=lambda tally: tally.last) for group in groups.values()]
+
+
+def flags(now: Tally, latest: Sequence[tuple[Fate, float]]) -> list[Flag]:
+    """One or none. `latest` are the last tasks that the worker tried, newest first, with when their runs began."""
+    failed = sum(fate != "passed" for fate, _ in latest)
+    if not keeps_failing(failed, len(latest)):
+        return []
+    return [
+        Flag(team=now.team, worker=now.worker, prompt=now.prompt, failed=failed, of=len(latest), since=latest[-1][1])
+    ]
+
+
+def _split(items: Sequence[T], by: By) -> dict[tuple[str, ...], list[T]]:
     groups = defaultdict(list)
-    for attempt in attempts:
-        groups[tuple(getattr(attempt, name) for name in _KEYS[by])].append(attempt)
-    return [(dict(zip(_KEYS[by], key, strict=True)), group) for key, group in groups.items()]
+    for item in items:
+        groups[tuple(getattr(item, name) for name in _KEYS[by])].append(item)
+    return groups
 
 
-def _share(hits: Sequence[bool]) -> Share:
-    return Share(count=sum(hits), of=len(hits), rate=sum(hits) / len(hits) if hits else None)
+def _share(count: int, of: int) -> Share:
+    return Share(count=count, of=of, rate=count / of if of else None)
 
 
-def _row(group: Sequence[Attempt], team: str = "", worker: str = "", model: str = "", prompt: str = "") -> Row:
-    completed = sum(one.status == "accepted" for one in group)
-    prices = [one.usd for one in group if one.usd is not None]
-    kinds = Counter(rule for one in group for rule in dict.fromkeys(found.rule for found in one.findings))
+def _row(
+    group: Sequence[Tally],
+    cases: Sequence[repairs.Case],
+    team: str = "",
+    worker: str = "",
+    model: str = "",
+    prompt: str = "",
+) -> Row:
+    tasks, usd = sum(one.tasks for one in group), sum(one.usd or 0 for one in group)
+    count = {figure: sum(one.tasks for one in group if one.fate in fates) for figure, fates in FATES.items()}
+    known = count["completed"] and sum(one.priced for one in group) == tasks
+    kinds = Counter[str]()
+    for case in (case for case in cases if not case.shadow):
+        kinds[case.rule] += case.tasks
     return Row(
         team=team,
         worker=worker,
         model=model,
         prompt=prompt,
-        tasks=len(group),
-        completed=completed,
-        first_try=_share([one.passed for one in group if one.tried]),
-        usd_per_completed=round(sum(prices) / completed, 12) if completed and len(prices) == len(group) else None,
+        tasks=tasks,
+        completed=count["completed"],
+        first_try=_share(count["passed"], count["tried"]),
+        usd_per_completed=round(usd / count["completed"], 12) if known else None,
         estimated=any(one.estimated for one in group),
-        overruled=_share([decision.overrules for one in group for decision in one.decisions.values()]),
-        declined=_share([one.declined for one in group]),
-        asked=_share([one.status == "asked" for one in group]),
+        overruled=_share(sum(one.overruled for one in group), sum(one.decided for one in group)),
+        declined=_share(count["declined"], tasks),
+        asked=_share(count["asked"], tasks),
         findings=dict(kinds.most_common()),
-        would_have_blocked=sum(bool(one.shadowed) for one in group),
+        would_have_blocked=sum(one.shadowed for one in group),
     )
-
-
-def _flag(group: Sequence[Attempt]) -> Flag | None:
-    """On the latest version of the prompt only, so that a repair starts with a clean slate."""
-    now = group[-1]
-    latest = [one for one in group if one.tried and one.prompt == now.prompt][-LATEST:]
-    failed = sum(not one.passed for one in latest)
-    flag = Flag(team=now.team, worker=now.worker, prompt=now.prompt, failed=failed, of=len(latest))
-    return flag if keeps_failing(failed, len(latest)) else None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from signoff.cli.screen import Screen, opened
 from signoff.domain.contracts import ToolCall
@@ -157,11 +158,14 @@ def show_approval(screen: Screen, approval: Approval, moved: Path | None = None)
         screen.say(f"  {label} {_command(moved, 'approvals', verb, approval['id'])}")
 
 
-def show_costs(screen: Screen, costs: list[Cost]) -> None:
-    whole = total(costs)
+def show_costs(screen: Screen, costs: Sequence[Cost], whole: Cost | None = None) -> None:
+    """`whole` is the total, where not all rows add up to it."""
+    whole = whole or total([*costs])
     columns = ("agent", "model", "calls", "tokens in", "tokens out", "cost")
     screen.table(columns, [_cells(row) for row in costs], _cells(whole), words=2)
-    if whole["usd"] is None and (known := sum(row["usd"] or 0 for row in costs)):
+    if unpriced := whole.get("unpriced"):
+        screen.say(f"Calls with no known price, which are in no sum of dollars: {unpriced:,}.", "dim")
+    elif whole["usd"] is None and (known := sum(row["usd"] or 0 for row in costs)):
         screen.say(f"The rows with a known price come to {dollars(known)}.", "dim")
     if whole["estimated"]:
         screen.say("~ is an estimate: a call that reported no usage is counted at its worst case.", "dim")
@@ -171,6 +175,8 @@ def _cells(row: Cost) -> list[str]:
     about = "~" if row["estimated"] else ""
     tokens = (f"{about}{count:,}" for count in (row["input_tokens"], row["output_tokens"]))
     price = "unknown" if row["usd"] is None else about + dollars(row["usd"])
+    if row["usd"] is None and (known := cast(float, row.get("priced_usd"))):
+        price = f"at least {about}{dollars(known)}"
     return [row["agent"], row["model"], f"{row['calls']:,}", *tokens, price]
 
 

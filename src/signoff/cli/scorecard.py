@@ -33,8 +33,7 @@ def scorecard(
 ) -> None:
     """Show how each worker has done, and what to repair."""
     from signoff.cli import scorecard_text
-    from signoff.ledger import open_ledger, performance
-    from signoff.policies.measures.scorecard import scorecard as score
+    from signoff.ledger import open_ledger, performance, scores
     from signoff.team import loader
 
     if digest and since:
@@ -47,11 +46,11 @@ def scorecard(
         db = open_ledger().db
         if export:
             return _export(screen, performance.first_turns(db, period), export)
-        card = score(performance.attempts(db, period), by or ("worker" if digest else "prompt"))
+        card = scores.scorecard(db, period, by or ("worker" if digest else "prompt"))
         before = None
         if digest:
             earlier = period._replace(since=start - _SPANS[digest], until=start)
-            before = score(performance.attempts(db, earlier), by or "worker")
+            before = scores.scorecard(db, earlier, by or "worker")
         if as_json:
             return screen.json({"since": start, **card} | ({"before": before} if before else {}))
         if digest and before:

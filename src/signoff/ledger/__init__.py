@@ -2,11 +2,11 @@
 
 import threading
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from signoff.domain.home import database_url, home
-from signoff.ledger import heartbeat
+from signoff.ledger import heartbeat, summaries
 from signoff.ledger.actions import Actions
 from signoff.ledger.calls import Calls
 from signoff.ledger.database import Database
@@ -28,7 +28,7 @@ class Ledger:
     def __init__(self, where: Path | str) -> None:
         self.db = Database(where)
         self.atomic = self.db.atomic
-        self.entries = Entries(self.db)
+        self.entries = Entries(self.db, partial(summaries.catch_up, self.db))
         self.pictures = Pictures(self.entries)
         self.runs = Runs(self.db, self.entries)
         self.handoffs = Handoffs(self.db, self.entries)
@@ -42,6 +42,8 @@ class Ledger:
         self.keys = Keys(self.db)
         self.rule_sets = RuleSets(self.db)
         self.learned = Learning(self.db)
+        if self.db.migrated:
+            summaries.catch_up(self.db)
 
     def holding(self, run: str) -> AbstractContextManager[object]:
         """Keeps the run's lease meanwhile."""

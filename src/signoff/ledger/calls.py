@@ -2,19 +2,16 @@
 
 import time
 from dataclasses import asdict, dataclass
+from typing import cast
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import Halted, Paused
 from signoff.domain.records import Cost, Run
+from signoff.ledger import spending
 from signoff.ledger.actions import HELD
 from signoff.ledger.days import Days
 from signoff.ledger.entries import RecordingStore
-from signoff.team.schema import READERS, SUPERVISORS
 
-SUPERVISES = f"(agent IN {SUPERVISORS} OR (agent IN {READERS} AND handoff = ''))"
-"""A worker may have the reader's name, but its calls are for a handoff."""
-REAL = f"NOT (agent IN {READERS} AND status = 'done' AND input_tokens = 0)"
-"""`signoff.testing.Script` stands in for a reader that a test has not scripted, and no model was called."""
 _CHARGE = "UPDATE runs SET usd = usd + :usd, tokens = tokens + :tokens WHERE id = :run"
 _ACCOUNT = "RETURNING team, requester, context, limits"
 
@@ -129,31 +126,8 @@ class Calls(RecordingStore):
         team: str = "",
     ) -> list[Cost]:
         """By agent and model, in the order of their first calls. `thread` is a thread's name."""
-        which = f"at >= :since AND {REAL}"
-        which += f" AND {SUPERVISES}" if supervision else ""
-        which += " AND run = :run" if run else ""
-        which += " AND run IN (SELECT id FROM runs WHERE thread_name = :thread)" if thread else ""
-        which += " AND run IN (SELECT id FROM runs WHERE team = :team)" if team else ""
-        rows = self._db.rows(
-            "SELECT agent, model, COUNT(*) AS calls, COUNT(usd) AS priced, SUM(usd) AS usd,"
-            " SUM(input_tokens) AS input, SUM(cached_tokens) AS cached, SUM(output_tokens) AS output,"
-            " MAX(estimated) AS estimated"
-            f" FROM calls WHERE {which} GROUP BY agent, model ORDER BY MIN(id)",
-            run=run,
-            thread=thread,
-            since=since,
-            team=team,
-        )
+        found = spending.lines(self._db, spending.Which(since, team=team, run=run or "", thread=thread or ""))
+        rows = spending.by_agent([line for line in found if line.supervises or not supervision], and_model=True)
         return [
-            Cost(
-                agent=row.agent,
-                model=row.model,
-                calls=row.calls,
-                input_tokens=int(row.input),
-                cached_tokens=int(row.cached),
-                output_tokens=int(row.output),
-                usd=round(row.usd, 12) if row.priced == row.calls else None,
-                estimated=bool(row.estimated),
-            )
-            for row in rows
+            cast(Cost, {name: value for name, value in row.items() if name in Cost.__annotations__}) for row in rows
         ]

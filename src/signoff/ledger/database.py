@@ -52,6 +52,12 @@ def _execute(connection: Any, sql: str, values: dict[str, Any]) -> list[Row]:
         return list(map(_row_type(tuple(one[0] for one in columns))._make, cursor.fetchall())) if columns else []
 
 
+def among(names: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """`IN (...)`, and its values."""
+    values = {f"among{place}": name for place, name in enumerate(names)}
+    return f"IN ({', '.join(f':{name}' for name in values) or 'NULL'})", values
+
+
 class Database:
     """Every method blocks. Nodes run on threads of their own, so no event loop waits for one."""
 
@@ -60,6 +66,8 @@ class Database:
         self._open = threading.local()
         self.unwritable = False
         """From a write that was refused, until `vitals.ping` finds room."""
+        self.migrated = False
+        """Opening it changed its format."""
         self.driver: Driver
         if isinstance(where, Path):
             from signoff.ledger.sqlite import SQLite
@@ -154,6 +162,7 @@ class Database:
             settings = config.Config(attributes={"connection": self._open.connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
+        self.migrated = True
 
 
 class Store:

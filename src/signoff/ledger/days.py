@@ -10,14 +10,12 @@ from signoff.ledger.database import Row, Store
 from signoff.team.schema import DayCap
 
 DAY = 86_400
+DAY_FULL = "The next model call could pass the day's limit."
 
 
 class DayFull(Halted):
     def __init__(self, key: str, cap: float, *, may_ease: bool) -> None:
-        super().__init__(
-            f"The next model call could pass the day's limit. Raise `limits.{key}`, now {cap:.12g}, "
-            "or wait until midnight UTC."
-        )
+        super().__init__(f"{DAY_FULL} Raise `limits.{key}`, now {cap:.12g}, or wait until midnight UTC.")
         self.may_ease = may_ease
         """Other calls are open, and will give back what they do not use."""
 

@@ -45,6 +45,8 @@ Kind = Literal[
     "erasure",
 ]
 REASONING = "reasoning"
+SUMMED_EVERY = 25
+"""Seals. So whoever reads the summaries first has few runs to catch up on."""
 _SELECT = "SELECT id, run, at, kind, agent, handoff, body FROM entries WHERE body IS NOT NULL AND "
 
 
@@ -75,8 +77,8 @@ def salted(salt: str, body: str) -> str:
 
 
 class Entries:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, summarize: Callable[[], None]) -> None:
+        self._db, self._summarize = db, summarize
         self.watcher: Callable[[Entry], None] | None = None
         """Is given each entry once it is committed."""
         self._listeners: dict[Kind, dict[str, Callable[[Entry], None]]] = {}
@@ -118,7 +120,7 @@ class Entries:
         digest = salted(salt, text)
         with self._db.atomic(run):
             [(thread, seq, head)] = self._db.rows(
-                "UPDATE runs SET seq = seq + 1 WHERE id = :run RETURNING thread, seq, head", run=run
+                "UPDATE runs SET seq = seq + 1, stale = 1 WHERE id = :run RETURNING thread, seq, head", run=run
             )
             at = time.time()
             chain = link(head, run, seq, at, kind, agent, handoff, digest)
@@ -168,6 +170,14 @@ class Entries:
             with self._db.atomic("seals"):  # held until the transaction ends
                 number, chain = self._db.row("SELECT id, chain FROM seals ORDER BY id DESC LIMIT 1") or (0, "")
             self._db.insert("seals", id=number + 1, run=run, seq=seq, head=head, chain=seal_link(chain, run, seq, head))
+            if (number + 1) % SUMMED_EVERY == 0:
+                self._db.after_commit(self._sum_up)
+
+    def _sum_up(self) -> None:
+        try:
+            self._summarize()
+        except Exception as error:  # the run has ended well, and the next reader tries again
+            log.error("The summaries of runs are behind (%s).", type(error).__name__)
 
     def newest(self) -> int:
         [(entry,)] = self._db.rows("SELECT MAX(id) FROM entries")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from signoff.domain.contracts import Json
 from signoff.domain.errors import Busy, SignoffError
 from signoff.domain.records import Ending
-from signoff.ledger import Ledger
+from signoff.ledger import Ledger, summaries
 from signoff.ledger.database import Database
 from signoff.ledger.repeats import IN_THREAD
 from signoff.ledger.runs import thread_key
@@ -129,7 +129,7 @@ def _erase_run(ledger: Ledger, run: str, key: str, by: str) -> None:
         run=run,
         thread=left.thread,
     )
-    for table in ("actions", "action_index", "handoffs", "handovers", "repeats", "outbox"):
+    for table in ("actions", "action_index", "handoffs", "handovers", "repeats", "outbox", *summaries.TABLES):
         db.rows(f"DELETE FROM {table} WHERE run = :run", run=run)
     # The entries that vouched for these rows are blank now, so this one does.
     row = left._asdict() | {"request": "", "context": {}, "ending": ending, "limits": json.loads(left.limits)}

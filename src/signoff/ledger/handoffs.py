@@ -72,6 +72,7 @@ class Handoffs(RecordingStore):
                 due=deadline,
                 more=int(to == "revise"),
             )
+            self._db.rows("UPDATE runs SET stale = 1 WHERE id = :run", run=progress.run)  # a move is no entry
         return won is not None
 
     def feed(self, progress: Progress, inputs: Sequence[str]) -> None:

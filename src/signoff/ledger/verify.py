@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from signoff.domain.errors import SignoffError
+from signoff.ledger import spending, summaries
 from signoff.ledger.database import Database, Row
 from signoff.ledger.entries import link, salted, seal_link
 from signoff.ledger.implied import Implied
@@ -64,10 +65,10 @@ def verify(db: Database, run: str | None = None, head: str | None = None) -> Ver
     found = Verification()
     try:
         for row in _paged(db, f"SELECT id FROM runs WHERE {'id = :run' if run else '1 = 1'}", "id", run=run):
-            count, erased, problems = check_run(db, row.id)
+            count, erased, problems = _with_summaries(db, row.id)
             if problems:  # It may only have moved on between two reads. Writers wait while it is read again.
                 with db.atomic(row.id):
-                    count, erased, problems = check_run(db, row.id)
+                    count, erased, problems = _with_summaries(db, row.id)
             found.runs += 1
             found.entries += count
             found.erased += erased
@@ -84,6 +85,11 @@ def verify(db: Database, run: str | None = None, head: str | None = None) -> Ver
                 what = "is gone" if row.chain is None else "or one before it was rewritten"
                 found.add(_at(row.run, row.seq, f"this entry {what}, against seal {row.id}"))
         _root(db, found, head)
+        if not (run or found.problems) and (wrong := spending.contradicted(db)):
+            again = set(spending.contradicted(db))  # a call may only have ended between two reads
+            found.add(
+                *(Problem("", None, f"`spending` at {at} is not the sum of the calls") for at in wrong if at in again)
+            )
     except db.driver.broken as error:
         raise SignoffError(f"The ledger cannot be read, so it is not verified: {error}. Restore a backup.") from None
     return found
@@ -98,6 +104,14 @@ def _paged(db: Database, select: str, key: str, pages: int = 1, **values: Any) -
             return
         after = getattr(rows[-1], key)
         rows = db.rows(f"{select} AND {key} > :after ORDER BY {key} LIMIT {most}", after=after, **values)
+
+
+def _with_summaries(db: Database, name: str) -> tuple[int, bool, list[Problem]]:
+    count, erased, problems = check_run(db, name)
+    if not problems and db.row("SELECT 1 FROM runs WHERE id = :id AND stale = 0", id=name):
+        tables = summaries.contradicted(db, name)
+        problems = [Problem(name, None, f"its rows in `{table}` do not follow from its record") for table in tables]
+    return count, erased, problems
 
 
 def check_run(db: Database, name: str) -> tuple[int, bool, list[Problem]]:

@@ -1,16 +1,19 @@
 """A run's entries as events that a person can read. Their text is untrusted: whoever shows it must escape it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from signoff.domain.contracts import Handoff, Json, Message, Report, Routing, ToolCall, Verdict
 from signoff.domain.records import Action, Ending
 from signoff.ledger import Ledger
+from signoff.ledger.database import Row
 from signoff.ledger.handovers import Step
 from signoff.ledger.history import as_stored
 from signoff.policies.language.text import clip, find_json
+from signoff.policies.lifecycle import labels
 
 SHORT_TOKENS = 100
 Tone = Literal["plain", "good", "warning", "bad"]
@@ -19,6 +22,7 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("alert", "confirm", "pause", "revise", "waiting", "unknown", "to_undo", "handover"), "warning"),
     **dict.fromkeys(("deny", "denied", "terminate", "rollback", "refused", "stopped", "failed", "undo_failed"), "bad"),
 }
+_RESUMED = "Resumed by "
 _TIERS = ("code", "the classifier", "the cheap model", "the strong model", "a question to the user")
 _MOVES = {
     "waiting": "Waits for a person",
@@ -58,6 +62,8 @@ class _Told(NamedTuple):
     """Left out of the short trail."""
     more: Json | None = None
     """Details for the full trail only."""
+    refuses: bool | None = None
+    """For a wait or a decision: whether what waited is not to go on."""
 
 
 def audit_trail(ledger: Ledger, run: str, *, full: bool = False) -> list[Event]:
@@ -69,10 +75,12 @@ def audit_trail(ledger: Ledger, run: str, *, full: bool = False) -> list[Event]:
 
     events, rows = [], as_stored(ledger.db, run)
     erasure = max((place for place, row in enumerate(rows) if row.kind == "erasure"), default=0)
+    actions, refused = _actions(rows), False
     for place, row in enumerate(rows):
         if place < erasure and not row.body:
             continue
-        told = _tell(row.kind, row.body)
+        told = _in_hindsight(_tell(row.kind, row.body), row, actions, refused)
+        refused = refused if told.refuses is None else told.refuses
         amended = (row.kind, row.agent) == ("report", "review")  # the draft again, with its sources
         if full or not (told.transcript or amended):
             title = shown(" ".join(told.title.splitlines()))
@@ -82,6 +90,28 @@ def audit_trail(ledger: Ledger, run: str, *, full: bool = False) -> list[Event]:
                 Event(row.seq, row.at, row.kind, row.agent, row.handoff, title.replace("\n", " "), details, told.tone)
             )
     return events
+
+
+def _actions(rows: Sequence[Row]) -> dict[int, Action]:
+    """By entry: its action, as that stands at the end."""
+    told = {}
+    for row in rows:
+        if row.kind == "action" and row.body:
+            with suppress(ValueError):
+                told[row.seq] = Action.model_validate_json(row.body)
+    last = {action.id: action for action in told.values()}
+    return {entry: last[action.id] for entry, action in told.items()}
+
+
+def _in_hindsight(told: _Told, row: Row, actions: dict[int, Action], refused: bool) -> _Told:
+    """An entry's own words can mislead beside what came before or after it."""
+    if told.title.startswith(_RESUMED) and refused:
+        return _Told(f"Woken to act on the decision of {told.title.removeprefix(_RESUMED)}", {}, transcript=True)
+    if told.title.startswith(_MOVES["undo_failed"]) and actions[row.seq].status == "undone":
+        return told._replace(title=f"Undone only at a later try: {actions[row.seq].call}", tone="warning")
+    if row.kind == "alert" and labels.outdated(str(told.details.get("text")), list(actions.values())):
+        return told._replace(title="An alert that no longer holds", tone="plain", transcript=True)
+    return told
 
 
 def _tell(kind: str, stored: str | None) -> _Told:
@@ -202,7 +232,8 @@ def _verdict(body: Json) -> _Told:
         details |= {f"source {place}": found.mark.beside} if found.mark else {}
     if verdict.shadow:
         return _Told(f"Shadow verdict, not enforced: {verdict.decision}, on {about}", details)
-    return _Told(f"Verdict: {verdict.decision}, on {about}", details, _TONES.get(verdict.decision, "plain"))
+    tone, stops = _TONES.get(verdict.decision, "plain"), verdict.decision in ("terminate", "rollback")
+    return _Told(f"Verdict: {verdict.decision}, on {about}", details, tone, refuses=stops or None)
 
 
 def _choice(body: Json) -> _Told:
@@ -214,8 +245,11 @@ def _choice(body: Json) -> _Told:
 
 def _action(body: Json) -> _Told:
     action = Action.model_validate(body)
-    if action.kind != "call":
-        return _wait(action)
+    told = _tool_call(action) if action.kind == "call" else _wait(action)
+    return told._replace(refuses=action.status == "denied")
+
+
+def _tool_call(action: Action) -> _Told:
     move = _MOVES.get(action.status, action.status.capitalize())
     if action.status == "permitted" and action.decided_by:
         move = f"{'Edited and approved' if action.edited else 'Approved'} by {action.decided_by}"
@@ -250,7 +284,7 @@ def _shown_to_person(action: Action) -> Json:
 
 def _status(body: Json) -> _Told:
     if body["status"] == "running":
-        return _Told(f"Resumed by {body['by']}", {})
+        return _Told(f"{_RESUMED}{body['by']}", {})
     ending = Ending.model_validate(body)
     details = {"reason": ending.reason, "answer": ending.answer, "sources": ", ".join(ending.sources)}
     if ending.staff:

@@ -16,6 +16,7 @@ from signoff.policies.grounding.passages import Passages
 from signoff.policies.grounding.statements import statements
 from signoff.policies.language.citing import claims
 from signoff.policies.language.text import clip
+from signoff.policies.measures.attempts import NO_VERDICT
 from signoff.policies.review import opinions, rules
 from signoff.prompts import render
 from signoff.review.reviewer import Channel, exchange, quoting
@@ -63,7 +64,7 @@ def judge(channel: Channel, team: Team, case: Case, report: Report) -> Judged:
     except (ModelError, Halted) as error:
         doubted = max(assessment.sentences, key=lambda sentence: (bool(sentence.faults), sentence.doubt))
         mark = judging.mark(doubted.text, passages)
-        return Judged([Finding(rule=name, level=held, message=f"the judge gave no verdict: {error}", mark=mark)])
+        return Judged([Finding(rule=name, level=held, message=f"{NO_VERDICT}{error}", mark=mark)])
     faulty = [one for one in ruled if one.says in _FAULTY]
     unsure = [one for one in ruled if one.says == "unsure"]
     found = [

@@ -7,6 +7,7 @@ from signoff.domain.errors import SignoffError, ToolError
 from signoff.domain.records import ALIVE, LIVE, PASSED, Action
 from signoff.ledger import Ledger
 from signoff.ledger.handovers import Step
+from signoff.policies.lifecycle.labels import NOT_UNDONE, undo_failed
 from signoff.policies.review import answers
 from signoff.runs import effects
 from signoff.runs.services import Services
@@ -81,9 +82,9 @@ def withdraw(ledger: Ledger, action: Action, reason: str, *, undo: bool) -> None
     elif undo and action.status in ("done", "undo_failed") and action.effect == "reversible":
         ledger.actions.move(action, "to_undo", reason=reason, deadline=time.time() + 3600)
     elif undo and action.status in ("begun", "unknown") and action.effect != "read":
-        ledger.entries.alert(action.run, "act", f"NOT UNDONE: {action.call}, because it is not known how it ended.")
+        ledger.entries.alert(action.run, "act", f"{NOT_UNDONE}{action.call}, because it is not known how it ended.")
     elif undo and action.status == "done" and action.effect == "irreversible":
-        ledger.entries.alert(action.run, "act", f"NOT UNDONE: {action.call}, because it is irreversible.")
+        ledger.entries.alert(action.run, "act", f"{NOT_UNDONE}{action.call}, because it is irreversible.")
 
 
 def unwind(services: Services, run: str) -> None:
@@ -115,7 +116,7 @@ def unwind(services: Services, run: str) -> None:
 
 def not_undone(ledger: Ledger, action: Action, why: str) -> None:
     if ledger.actions.move(action, "undo_failed", reason=why):
-        ledger.entries.alert(action.run, "act", f"UNDO FAILED for {action.call}: {why}. Its effect may still stand.")
+        ledger.entries.alert(action.run, "act", f"{undo_failed(action.call)}{why}. Its effect may still stand.")
 
 
 def hold(ledger: Ledger, run: str, by: str, note: str = "") -> Action:

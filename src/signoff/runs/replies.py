@@ -2,7 +2,7 @@
 
 from signoff.domain.records import Action, Consent, Ending, Result, Run
 from signoff.ledger import Ledger
-from signoff.policies.lifecycle import outcome, receipts
+from signoff.policies.lifecycle import labels, outcome, receipts
 from signoff.prompts.phrases import Phrases
 from signoff.runs.services import Services
 
@@ -22,7 +22,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
         claims=[{"text": claim.text, "sources": list(claim.sources)} for claim in ending.claims],
         actions=receipts.rows(actions, ledger.runs.phrases(run.id)) if actions else [],
         approvals=[{**approval, "evidence": ""} for approval in ledger.actions.approvals(run.id)],
-        notices=ledger.entries.alerts(run.id),
+        notices=[alert for alert in ledger.entries.alerts(run.id) if not labels.outdated(alert, actions)],
     )
 
 

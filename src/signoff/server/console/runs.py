@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from signoff.domain.contracts import Json
-from signoff.domain.records import RunStatus
-from signoff.ledger import history
+from signoff.domain.errors import SignoffError
+from signoff.ledger import search, summaries
 from signoff.observe.audit_trail import audit_trail
+from signoff.policies.lifecycle.labels import Label
 from signoff.runs import interventions
 from signoff.server.console import handover, inbox
 from signoff.server.console.endpoints import ConsoleRequest, Form
@@ -17,7 +18,18 @@ PAGE = 50
 
 
 class Listing(Form):
-    status: RunStatus | Literal[""] = ""
+    q: str = Field("", max_length=200)
+    customer: str = ""
+    status: Literal[Label, ""] = ""
+    thread: str = ""
+    since: float = Field(0, ge=-(2**40), le=2**40)
+    until: float = Field(2**40, ge=-(2**40), le=2**40)
+    worker: str = ""
+    model: str = ""
+    prompt: str = ""
+    figure: Literal[search.Figure, ""] = ""
+    finding: str = ""
+    said: str = ""
     page: int = Field(0, ge=0, le=10**6)
 
 
@@ -32,9 +44,18 @@ class Step(Form):
 
 def listed(console: ConsoleRequest) -> Json:
     given = console.read(Listing)
-    db = console.ledger.db
-    found = history.recent(db, PAGE + 1, team=console.team, status=given.status, skip=given.page * PAGE, cut=300)
-    return {"runs": found[:PAGE], "more": len(found) > PAGE}
+    db, wanted = console.ledger.db, search.Filter(**given.model_dump(exclude={"page"}))
+    if given.said and not given.finding:
+        raise SignoffError("This link is about one message of a finding. Choose that finding, or clear the filter.")
+    reader = console.caller.name if console.caller.keyed else ""
+    found = search.runs(db, console.team, wanted, skip=given.page * PAGE, most=PAGE + 1, reader=reader)
+    workers = list(console.runner.services.team.workers)
+    return {
+        "runs": found[:PAGE],
+        "more": len(found) > PAGE,
+        "workers": workers,
+        "findings": search.rules(db, console.team),
+    }
 
 
 def timeline(console: ConsoleRequest, run: str) -> Json:
@@ -48,6 +69,9 @@ def timeline(console: ConsoleRequest, run: str) -> Json:
     offered = {"pause": live and not paused, "terminate": live, "rollback": live or undoable}
     return found.model_dump(include={"id", "request", "requester", "status", "started"}) | {
         "thread": found.thread_name,
+        "thread_key": found.thread,
+        "customer": summaries.customer(found.requester, found.context),
+        "label": summaries.labels(ledger.db, [run])[run],
         "answer": found.ending.answer if found.ending else "",
         "paused": paused,
         "conversation": handover.on_offer(console, found),

@@ -1,4 +1,4 @@
-"""What a staffed desk needs. Nothing that the first format holds is changed."""
+"""What a staffed desk needs. No value that the first format holds is changed."""
 
 import json
 from contextlib import suppress
@@ -20,6 +20,7 @@ def upgrade() -> None:
     _action_index()
     _handovers()
     _chats()
+    _summaries()
 
 
 def _outbox() -> None:
@@ -71,3 +72,41 @@ def _handovers() -> None:
 
 def _chats() -> None:
     op.create_index("runs_by_chat", "runs", ["requester", "team", "thread"])
+
+
+def _summaries() -> None:
+    """Every run starts stale, and the `Ledger` that has migrated fills these tables."""
+
+    def table(name: str, key: str, text: str, whole: str, big: str, real: str, *more: sa.Column[float]) -> None:
+        kinds = ((text, sa.Text), (whole, sa.Integer), (big, sa.BigInteger), (real, sa.Double))
+        columns = (
+            sa.Column(column, kind, nullable=False, autoincrement=False)
+            for names, kind in kinds
+            for column in names.split()
+        )
+        op.create_table(name, *columns, *more, sa.PrimaryKeyConstraint(*key.split()))
+
+    op.add_column("runs", sa.Column("stale", sa.Integer, nullable=False, server_default="1"))
+    stale, alert = sa.text("stale = 1"), sa.text("kind = 'alert'")
+    op.create_index("stale_runs", "runs", ["started"], sqlite_where=stale, postgresql_where=stale)
+    op.create_index("alerts_by_time", "entries", ["at"], sqlite_where=alert, postgresql_where=alert)
+
+    who, usd = "team worker model prompt", lambda: sa.Column("usd", sa.Double)
+    counts, sums = "estimated decided overruled shadowed", "said tasks runs times broken objected let_through upheld"
+    table("listing", "run", "run team label customer requester words", "", "", "started")
+    table("tasks", "entry", f"run {who} fate", f"day {counts}", "entry", "started", usd())
+    text = f"run handoff {who} fate rule gist requester message"
+    table("findings", "entry rule shadow gist", text, f"day shadow {sums}", "entry", "started")
+    whole, big = "supervises calls priced estimated", "quarter input cached output first"
+    table("spending", "quarter team agent model supervises", "team agent model", whole, big, "", usd())
+    for name, columns in {
+        "listing_by_time": "team started run label",
+        "tasks_by_run": "run",
+        "tasks_by_time": "team started run",
+        "tasks_by_worker": "team worker started run",
+        "tasks_by_day": f"day {who} fate started usd {counts} entry",
+        "findings_by_run": "run",
+        "findings_by_rule": "team rule started run",
+        "findings_by_day": f"day {who} rule shadow gist",
+    }.items():
+        op.create_index(name, name.partition("_")[0], columns.split())
