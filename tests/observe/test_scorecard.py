@@ -2,6 +2,7 @@
 
 import json
 import time
+from unittest.mock import ANY
 
 import pytest
 from starlette.testclient import TestClient
@@ -106,7 +107,7 @@ def test_a_worker_that_keeps_failing_is_flagged_until_its_prompt_is_repaired(tea
         last = ask(runner, "Be slow")
     [group] = card()["recurring"]
     assert (group["rule"], group["run"]) == ("polite", last["run"])
-    assert group["messages"] == [{"message": "Say please.", "tasks": 5}]
+    assert group["messages"] == [{"message": "Say please.", "tasks": 5, "gist": ANY}]
     assert "writer keeps failing: 5 of its last 5" in cli().stdout
     assert "workers.writer.instructions" in cli().stdout
     ask(team({"instructions": "Be polite."}), "Be good")
@@ -151,7 +152,7 @@ def test_a_digest_sets_a_period_beside_the_one_before(team, shop, tmp_path):
     runner = team()
     for how, days in (("good", 0), ("slow", 1.5), ("good", 3)):
         moved = {"at": time.time() - days * 86_400, "run": ask(runner, f"Be {how}")["run"]}
-        open_ledger().db.rows("UPDATE runs SET started = :at WHERE id = :run", **moved)
+        open_ledger().db.rows("UPDATE runs SET started = :at, stale = 1 WHERE id = :run", **moved)
     assert "100% of 1 (0% of 1)" in cli("--digest", "day").stdout
     week = card("--digest", "week", "--team", shop.folder)
     assert (week["total"]["tasks"], week["before"]["rows"], card("--since", "2d")["total"]["tasks"]) == (3, [], 2)

@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Caller
 from signoff.graphs import api
-from signoff.ledger import history
+from signoff.ledger import spending
 from signoff.runs.services import Services
 from signoff.server import health
 from signoff.server.app import build
@@ -141,5 +141,5 @@ def test_a_call_in_a_periods_last_second_counts_in_that_period(database, served)
     ledger = runner.services.ledger
     with ledger.atomic("test"):
         ledger.db.rows("UPDATE calls SET at = 59.9")
-    spent = history.spending(ledger.db, str(runner.services.team.path), since=0, step=60, periods=1)
-    assert {row["period"] for row in spent} == {0}
+    spent = spending.lines(ledger.db, spending.Which(), step=60)
+    assert {line.period for line in spent} == {0}

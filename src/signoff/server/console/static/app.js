@@ -5,7 +5,7 @@
 //   go(changes)         goes there, so that Back returns
 //   follow(callback)    keeps the view open when only the query changes: the callback is called, and the view loads again
 //   watch(load, draw, {every, always})
-//                       loads now, and when the ledger has changed: at most once in `every` ms, or `always` at each
+//                       loads now, and when the ledger has changed: at most once in `every()` ms, or `always` at each
 //                       poll. It returns a function that loads at once
 
 import { address, here } from "./address.js";
@@ -21,7 +21,7 @@ import * as scorecard from "./scorecard.js";
 const VIEWS = [inbox, handover, runs, costs, scorecard, chat];
 const POLL = 4000;
 // PostgreSQL may commit an entry after a later one, and time alone changes a view, so the pulse is not trusted for ever.
-const STALE = 60000;
+const STALE = 120000;
 const brand = () => h("div.brand", h("img", { src: new URL("icon.svg", import.meta.url), alt: "" }), "Signoff");
 
 let frame = null;
@@ -69,7 +69,7 @@ function show() {
   const page = { me: frame.me, id, query, link, go: (changes) => (location.hash = link(changes)), follow: (callback) => it.followers.push(callback), watch };
   const it = (opened = { view, root, trouble, page, followers: [], refresh: async () => fill(trouble) });
 
-  function watch(load, draw, { every = 0, always = false } = {}) {
+  function watch(load, draw, { every = () => 0, always = false } = {}) {
     const changed = onChange(([, data]) => draw(data));
     let [asked, shown] = [0, 0];
     async function refresh() {
@@ -119,7 +119,7 @@ async function poll(forced) {
     const before = now.stamp;
     now.stamp = (await get("pulse")).stamp;
     const [age, troubled] = [Date.now() - it.at, it.trouble.hasChildNodes()];
-    const due = forced || troubled || it.always || age >= Math.max(STALE, it.every) || (it.stamp !== now.stamp && age >= it.every);
+    const due = forced || troubled || it.always || age >= STALE || (it.stamp !== now.stamp && age >= it.every?.());
     await Promise.all([due && it.refresh(), (forced || before !== now.stamp) && count(now)]);
   } catch (error) {
     now.stamp = null;

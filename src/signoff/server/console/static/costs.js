@@ -1,28 +1,24 @@
 import { get } from "./api.js";
 import { bars } from "./chart.js";
 import { choice, empty, fill, h, heading, table } from "./dom.js";
-import { count, dollars, pill, plural, sum, when } from "./words.js";
+import { choiceIn, PERIODS } from "./filters.js";
+import { count, dollars, pill, plural, spent as amount, sum, when } from "./words.js";
 
 export const name = "costs";
 export const title = "Costs";
 export const glyph = "M5 20v-8M12 20V4M19 20V9";
-const SPANS = { "24 hours": [3600, 24], "7 days": [86400, 7], "30 days": [86400, 30] };
 const COLOURS = 8;
 const COLUMNS = [["Agent"], ["Calls", "number.extra"], ["Tokens", "number"], ["Cost", "number"]];
 const compact = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
 
-function span(label) {
-  const [[step, periods], now] = [SPANS[label], new Date()];
+/** The bars are the reader's hours or days, so the first and the last are parts of one. */
+function span(days) {
+  const [[step, whole], now] = [days === "1" ? [3600, 24] : [86400, Number(days)], new Date()];
   const last = step === 3600 ? now.setMinutes(0, 0, 0) : now.setHours(0, 0, 0, 0);
-  return { since: last / 1000 - step * (periods - 1), step, periods };
+  return { days, since: last / 1000 - step * whole, step, periods: whole + 1 };
 }
 
-/** A price that is unknown never counts as nothing. */
-function cost(rows) {
-  const [usd, estimated] = [sum(rows, "usd"), rows.some((row) => row.estimated)];
-  if (!sum(rows, "unpriced")) return dollars(usd, estimated);
-  return usd ? `at least ${dollars(usd, estimated)}` : dollars(null);
-}
+const cost = (rows) => amount({ usd: sum(rows, "usd"), unpriced: sum(rows, "unpriced"), estimated: rows.some((row) => row.estimated) });
 
 const figure = (label, value, about) => h("div.card.figure", h("span.muted", label), h("b", value), h("small", about));
 
@@ -38,8 +34,8 @@ function figures(spent) {
 
 export function open(root, page) {
   const body = h("div.stack");
-  let [chosen, unit] = ["7 days", null];
-  const spans = choice("Period", Object.keys(SPANS).map((label) => [label, label]), chosen, (label) => ((chosen = label), refresh()));
+  let unit = null;
+  const spans = choiceIn(page, "days", "Period", PERIODS, "7");
   fill(root, heading(title, "What each agent has spent, from the ledger.", spans), body);
 
   function draw({ spent, alerts, since, step, periods }) {
@@ -70,5 +66,5 @@ export function open(root, page) {
       spent.some((row) => row.estimated) && h("p.muted", "~ is an estimate: a call that has reported no usage is counted at its worst case."));
   }
 
-  const refresh = page.watch(async (asked = span(chosen)) => ({ ...asked, ...(await get("costs", asked)) }), draw);
+  page.watch(async (asked = span(spans.value())) => ({ ...asked, ...(await get("costs", asked)) }), draw, { every: () => 30000 });
 }

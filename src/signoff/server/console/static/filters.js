@@ -1,6 +1,6 @@
 // The filter bar and the pager of a list. Both keep their state in the address.
 
-import { button, h } from "./dom.js";
+import { button, choice, h } from "./dom.js";
 
 /**
  * A search for `q`, and `fields`: {name, label}, with `options` ([value, text]) for a choice, or `type: "date"`.
@@ -70,4 +70,15 @@ export function pager(page, more, [before, after] = ["Newer", "Older"]) {
   const link = (to, text, rel) => h("a", { href: page.link({ page: to }), rel }, text);
   return (at > 0 || more) && h("div.pager", { role: "navigation", "aria-label": "Pages" },
     at > 0 && link(at - 1, before, "prev"), h("span.muted", `Page ${at + 1}`), more && link(at + 1, after, "next"));
+}
+
+/** So many times 24 hours up to now, as in `--since 7d`. */
+export const PERIODS = [["1", "24 hours"], ["7", "7 days"], ["30", "30 days"]];
+
+/** Buttons for one key of the address. `value()` is the one that is pressed. */
+export function choiceIn(page, key, label, options, usual) {
+  const value = () => (options.some(([one]) => one === page.query[key]) ? page.query[key] : usual);
+  const buttons = choice(label, options, value(), (chosen) => page.go({ [key]: chosen === usual ? "" : chosen }));
+  page.follow(() => buttons.press(value()));
+  return Object.assign(buttons, { value });
 }

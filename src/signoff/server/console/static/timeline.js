@@ -1,9 +1,11 @@
 // One run: what happened, what it cost, and the ways to step in.
 
+import { address } from "./address.js";
 import { get, post } from "./api.js";
 import { cardList } from "./card.js";
-import { button, choice, empty, facts, fill, h, onChange, table } from "./dom.js";
-import { count, dollars, pill, status, when } from "./words.js";
+import { button, empty, facts, fill, h, onChange, table } from "./dom.js";
+import { choiceIn } from "./filters.js";
+import { count, dollars, moment, requestOf, status, when } from "./words.js";
 
 const STEPS = {
   pause: ["Pause", "The run is held at its next model call or effect, until an approver resumes it."],
@@ -13,24 +15,19 @@ const STEPS = {
 const MINOR = ["usage", "call", "notice"];
 const NOT_IN_SUMMARY = ["request", "team", "version"];
 
-function elapsed(seconds) {
-  if (seconds < 120) return `${seconds.toFixed(1)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
-}
-
 function event(it, started, full) {
   const details = Object.entries(it.details).filter(([name]) => full || !NOT_IN_SUMMARY.includes(name));
   return h(`li.${it.tone}.${MINOR.includes(it.kind) ? "minor" : ""}`,
     h("div.line", h("span.agent", it.agent), h("span.title", it.title),
-      h("time.muted", { title: new Date(it.at * 1000).toLocaleString() }, elapsed(Math.max(0, it.at - started)))),
+      h("time.muted", { title: new Date(it.at * 1000).toLocaleString() }, it.at - started < 120 ? `${Math.max(0, it.at - started).toFixed(1)} s` : moment(it.at))),
     details.length > 0 && facts(details));
 }
 
 export function open(root, page) {
   const path = `runs/${encodeURIComponent(page.id)}`;
   const [head, said, cards, story, side] = [h("header.heading"), h("div.stack", { role: "status" }), cardList(), h("div"), h("div.stack")];
-  let full = false;
-  const depth = choice("Detail", [[false, "Summary"], [true, "With transcripts"]], full, (chosen) => ((full = chosen), refresh()));
+  const depth = choiceIn(page, "detail", "Detail", [["summary", "Summary"], ["full", "With transcripts"]], "summary");
+  const full = () => depth.value() === "full";
   const body = h("div.split", { hidden: true }, h("section.card", h("header", h("h2", "Timeline"), depth), story), side);
   fill(root, h("a.back", { href: "#runs" }, "← Runs"), head, said, cards.element, body);
 
@@ -54,22 +51,23 @@ export function open(root, page) {
   }
 
   const drawHead = onChange((run) => fill(head,
-    h("div", h("h1.request", run.request),
-      h("p.muted", run.paused ? pill("Paused", "info") : status(run.status), ` Asked by ${run.requester} · `, when(run.started))),
+    h("div", h("h1.request", requestOf(run.request, run.label)),
+      h("p.muted", status(run.label), ` Asked by ${run.requester} · `, when(run.started))),
     h("div.row", run.conversation && h("a", { href: `#handover/${run.conversation}` }, "Take the conversation"), run.steps.map((step) => button("", STEPS[step][0], () => confirm(step))))));
 
-  const refresh = page.watch(() => get(path, { full }), ({ events, costs, approvals, ...run }) => {
+  page.watch(() => get(path, { full: full() }), ({ events, costs, approvals, ...run }) => {
     body.hidden = false;
     depth.hidden = run.own;
     drawHead(run);
     cards.update(approvals);
     fill(story, run.own
       ? empty("This is your own request", "Its timeline holds drafts and evidence, so only another approver can read it.")
-      : h("ol.timeline", events.map((it) => event(it, run.started, full))));
+      : h("ol.timeline", events.map((it) => event(it, run.started, full()))));
     const rows = costs.map((row) => [[row.agent, h("small", row.model)], count(row.input_tokens + row.output_tokens), dollars(row.usd, row.estimated)]);
     fill(side,
       run.answer && h("section.card", h("h2", "Reply"), h("p.text", run.answer)),
       h("section.card.flush", h("h2", "Cost"), rows.length ? table([["Agent"], ["Tokens", "number"], ["Cost", "number"]], rows) : h("p.muted", "No model was called.")),
-      h("section.card", facts([["Run", h("code", run.id)], ["Thread", h("code", run.thread)]])));
+      h("section.card", facts([["Run", h("code", run.id)], ["Thread", h("a", { href: address("runs", { thread: run.thread_key }) }, run.thread)],
+        ["Customer", h("a", { href: address("runs", { customer: run.customer }) }, run.customer)]])));
   });
 }
