@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from signoff.domain.contracts import ToolCall
+from signoff.domain.contracts import Json, ToolCall
 from signoff.domain.records import LIVE, Action, RunStatus
 
-Label = Literal[RunStatus, "paused", "undoing", "rolled_back", "not_undone", "undo_failed", "erased"]
+Label = Literal[
+    RunStatus, "paused", "undoing", "rolled_back", "not_undone", "undo_failed", "for_staff", "by_staff", "erased"
+]
 NOT_UNDONE = "NOT UNDONE: "
 
 
-def label(status: RunStatus, actions: Sequence[Action], alerts: Sequence[str], *, erased: bool = False) -> Label:
+def label(
+    status: RunStatus, ending: Json, actions: Sequence[Action], alerts: Sequence[str], *, erased: bool = False
+) -> Label:
     statuses = {action.status for action in actions}
     rows: list[tuple[Label, bool]] = [
         ("erased", erased),
@@ -20,6 +24,8 @@ def label(status: RunStatus, actions: Sequence[Action], alerts: Sequence[str], *
         ("undo_failed", "undo_failed" in statuses),
         ("not_undone", any(alert.startswith(NOT_UNDONE) for alert in alerts)),
         ("rolled_back", "undone" in statuses),
+        ("by_staff", bool(ending.get("staff"))),
+        ("for_staff", bool(ending.get("for_staff"))),
     ]
     return next((name for name, holds in rows if holds), status)
 

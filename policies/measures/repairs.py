@@ -90,9 +90,9 @@ def cases(attempts: Sequence[Attempt]) -> list[Case]:
             seen.add(key)
             whose = (attempt.team, attempt.worker, attempt.model, attempt.prompt, rule, shadow)
             for place, (gist, message) in enumerate({_gist(one.message): one.message for one in findings}.items()):
-                sums = dict(zip(SUMS, (1, *(0 if place else count for count in counts)), strict=True))
+                sums = (1, *(0 if place else count for count in counts))
                 where = (attempt.entry, attempt.run, attempt.id, attempt.fate)
-                found.append(Case(*whose, gist, *where, **sums, message=clip(message, 100)))
+                found.append(Case._make((*whose, gist, *where, *sums, clip(message, 100))))
     return found
 
 

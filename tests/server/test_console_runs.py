@@ -97,7 +97,7 @@ def opened(shop):
 
 def test_text_is_found_in_any_script_and_case_and_no_sign_is_a_wildcard(database, opened, monkeypatch):
     desk = opened()
-    texts = ["100% off!", "1000 off", "a_b \\", "axb", "ВОЗВРАТ Straße", "İADE ΟΔΌΣ", "退款 ＡＢＣ"]
+    texts = ["100% off!", "1000 off", "a_b \\", "axb", "ВОЗВРАТ Straße", "İADE ΟΔΌΣ", "退款 ＡＢＣ"]  # noqa: RUF001
     for text in texts:
         desk.record(text, "Zoë" if text == "axb" else "ann")
     (

@@ -91,8 +91,13 @@ def labels(db: Database, runs: Sequence[str]) -> dict[str, Label]:
     for row in db.rows(f"SELECT run, body FROM entries WHERE run {listed} AND kind = 'alert' AND body <> ''", **ids):
         alerts[row.run].append(json.loads(row.body)["text"])
     erased = "EXISTS (SELECT 1 FROM entries e WHERE e.run = r.id AND e.seq = r.seq AND e.kind = 'erasure') AS erased"
-    rows = db.rows(f"SELECT id, status, {erased} FROM runs r WHERE id {listed}", **ids)
-    return {row.id: label(row.status, actions[row.id], alerts[row.id], erased=bool(row.erased)) for row in rows}
+    rows = db.rows(f"SELECT id, status, ending, {erased} FROM runs r WHERE id {listed}", **ids)
+    return {
+        row.id: label(
+            row.status, json.loads(row.ending or "{}"), actions[row.id], alerts[row.id], erased=bool(row.erased)
+        )
+        for row in rows
+    }
 
 
 def customer(requester: str, context: Json) -> str:

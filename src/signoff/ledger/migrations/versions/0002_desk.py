@@ -91,14 +91,14 @@ def _summaries() -> None:
     op.create_index("stale_runs", "runs", ["started"], sqlite_where=stale, postgresql_where=stale)
     op.create_index("alerts_by_time", "entries", ["at"], sqlite_where=alert, postgresql_where=alert)
 
-    who, usd = "team worker model prompt", lambda: sa.Column("usd", sa.Double)
+    who = "team worker model prompt"
     counts, sums = "estimated decided overruled shadowed", "said tasks runs times broken objected let_through upheld"
     table("listing", "run", "run team label customer requester words", "", "", "started")
-    table("tasks", "entry", f"run {who} fate", f"day {counts}", "entry", "started", usd())
+    table("tasks", "entry", f"run {who} fate", f"day {counts}", "entry", "started", sa.Column("usd", sa.Double))
     text = f"run handoff {who} fate rule gist requester message"
     table("findings", "entry rule shadow gist", text, f"day shadow {sums}", "entry", "started")
     whole, big = "supervises calls priced estimated", "quarter input cached output first"
-    table("spending", "quarter team agent model supervises", "team agent model", whole, big, "", usd())
+    table("spending", "quarter team agent model supervises", "team agent model", whole, big, "", sa.Column("usd", sa.Double))
     for name, columns in {
         "listing_by_time": "team started run label",
         "tasks_by_run": "run",

@@ -5,7 +5,7 @@
 //   go(changes)         goes there, so that Back returns
 //   follow(callback)    keeps the view open when only the query changes: the callback is called, and the view loads again
 //   watch(load, draw, {every, always})
-//                       loads now, and when the ledger has changed: at most once in `every()` ms, or `always` at each
+//                       loads now, and when the ledger has changed: at most once in `every` ms, or `always` at each
 //                       poll. It returns a function that loads at once
 
 import { address, here } from "./address.js";
@@ -69,7 +69,7 @@ function show() {
   const page = { me: frame.me, id, query, link, go: (changes) => (location.hash = link(changes)), follow: (callback) => it.followers.push(callback), watch };
   const it = (opened = { view, root, trouble, page, followers: [], refresh: async () => fill(trouble) });
 
-  function watch(load, draw, { every = () => 0, always = false } = {}) {
+  function watch(load, draw, pace = {}) {
     const changed = onChange(([, data]) => draw(data));
     let [asked, shown] = [0, 0];
     async function refresh() {
@@ -86,7 +86,7 @@ function show() {
       }
       root.removeAttribute("aria-busy");
     }
-    Object.assign(it, { refresh, every, always });
+    Object.assign(it, { refresh, pace });
     refresh().then(toPlace);
     return refresh;
   }
@@ -119,7 +119,7 @@ async function poll(forced) {
     const before = now.stamp;
     now.stamp = (await get("pulse")).stamp;
     const [age, troubled] = [Date.now() - it.at, it.trouble.hasChildNodes()];
-    const due = forced || troubled || it.always || age >= STALE || (it.stamp !== now.stamp && age >= it.every?.());
+    const due = forced || troubled || it.pace?.always || age >= STALE || (it.stamp !== now.stamp && age >= (it.pace?.every ?? 0));
     await Promise.all([due && it.refresh(), (forced || before !== now.stamp) && count(now)]);
   } catch (error) {
     now.stamp = null;

@@ -66,5 +66,5 @@ export function open(root, page) {
       spent.some((row) => row.estimated) && h("p.muted", "~ is an estimate: a call that has reported no usage is counted at its worst case."));
   }
 
-  page.watch(async (asked = span(spans.value())) => ({ ...asked, ...(await get("costs", asked)) }), draw, { every: () => 30000 });
+  page.watch(async (asked = span(spans.value())) => ({ ...asked, ...(await get("costs", asked)) }), draw, { every: 30000 });
 }

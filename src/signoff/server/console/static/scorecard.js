@@ -72,5 +72,5 @@ export function open(root, page) {
       card.total.estimated && h("p.muted", "~ is an estimate: a call that has reported no usage is counted at its worst case."));
   }
 
-  page.watch(() => get("scorecard", { days: period.value(), by: rows.value() }), draw, { every: () => 60000 });
+  page.watch(() => get("scorecard", { days: period.value(), by: rows.value() }), draw, { every: 60000 });
 }

@@ -57,9 +57,12 @@ export const STATUSES = {
   rolled_back: ["Rolled back", "warning"],
   not_undone: ["Not all undone", "bad"],
   undo_failed: ["Undo failed", "bad"],
+  for_staff: ["Left to staff", "info"],
+  by_staff: ["By staff", "info"],
   erased: ["Erased", ""],
 };
 
 export const pill = (text, tone = "") => h(`span.pill.${tone}`, text);
 export const status = (name) => pill(...STATUSES[name]);
-export const requestOf = (text, label) => (text.trim() ? text : label === "erased" ? "(Content erased)" : "(No text)");
+const UNASKED = { erased: "(Content erased)", by_staff: "(A reply by staff)" };
+export const requestOf = (text, label) => (text.trim() ? text : UNASKED[label] ?? "(No text)");
