@@ -17,6 +17,8 @@ from signoff.graphs.boundary import Order, cancel, local_caller
 from signoff.graphs.execution import Graph
 from signoff.graphs.team import wire
 from signoff.ledger.repeats import Repeated
+from signoff.policies.review import grounds
+from signoff.review import edits
 from signoff.runs import admission, approvals, history, interventions, lifecycle, replies
 from signoff.runs.services import Services
 from signoff.work.uploads import Attachment, as_block
@@ -83,19 +85,24 @@ class Runner:
             return self.run("", order, self.services.ledger.runs.get(order.wake).thread_name, watch)
 
     def decide(self, approval: str, caller: Caller, approve: bool, watch: Watcher | None = None, **how: Any) -> Result:
-        """Records a decision (`how` is as for `approvals.decide`) and goes on with its run."""
-        ledger = self.services.ledger
-        if approve:
-            self.services.loaded.require_deps()
-        lifecycle.recover(ledger)
-        decided = approvals.decide(self.services, approval, caller, approve, **how)
-        action = ledger.actions.get(approval)
+        """Records a decision (`how` is as for `record`) and goes on with its run."""
+        decided = self.record(approval, caller, approve, **how)
+        action = self.services.ledger.actions.get(approval)
         result = self.wake(Order(caller, wake=action.run), watch)
         if not decided:
             changed = action.status in FOR_A_PERSON and how.get("shown", "") not in ("", action.question)
             why = "is no longer what was shown" if changed else f"was settled before ({action.status})"
+            why += "" if changed else f": {grounds.fate(action).rstrip('.')}"
             result["notices"].append(f"Approval {approval} {why}. Nothing was changed.")
         return result
+
+    def record(self, approval: str, caller: Caller, approve: bool, args: Json | None = None, **how: Any) -> bool:
+        """As `approvals.decide`, with the edit `args`. Whoever gets True has to wake the run."""
+        if approve:
+            self.services.loaded.require_deps()
+        lifecycle.recover(self.services.ledger)
+        edit = edits.of(self.services, caller, args)
+        return approvals.decide(self.services, approval, caller, approve, edit=edit, **how)
 
     def stop(self, run_id: str, caller: Caller, worker: str = "", note: str = "", *, undo: bool = False) -> Result:
         """Terminates a run or one of its workers for a person, and with `undo` rolls it back, even after its end."""

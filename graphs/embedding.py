@@ -219,13 +219,21 @@ class Team:
     ) -> Result:
         """Runs the action once, in this process, and goes on with its run. `args` edits it.
 
+        An edit that breaks a rule or a check raises SignoffError, and the action still waits. For a held answer,
+        `args={"answer": ...}` releases those words in its place.
+
         With the `digest` that was shown, an action that has changed since is left waiting.
         """
         return self._decide(self._action(approval), by, True, deps, args=args, shown=digest)
 
-    def deny(self, approval: str, *, by: str, note: str = "", deps: object = None) -> Result:
-        """Refuses the action, and goes on with its run."""
-        return self._decide(self._action(approval), by, False, deps, note=note)
+    def deny(
+        self, approval: str, *, by: str, note: str = "", tell: str = "", again: bool = False, deps: object = None
+    ) -> Result:
+        """Refuses the action, and goes on with its run. `note` is for the worker, and `tell` for the requester.
+
+        With `again` the requester may ask for it again, and a withheld answer is written anew.
+        """
+        return self._decide(self._action(approval), by, False, deps, note=note, tell=tell, again=again)
 
     def pause(self, run: str, *, by: str, note: str = "") -> None:
         """Holds a run at its next model call or effect."""

@@ -11,8 +11,10 @@ from signoff.domain.errors import SignoffError
 from signoff.domain.records import Action
 from signoff.policies.language import describing
 from signoff.policies.lifecycle.outcome import paragraphs
+from signoff.policies.review import grounds
 from signoff.policies.review.consent import authority
 from signoff.policies.review.rules import outranks
+from signoff.review import edits
 from signoff.runs import approvals, lifecycle, replies
 from signoff.runs.node import NodeRuntime
 from signoff.work import streaming
@@ -43,7 +45,7 @@ def ask(node: NodeRuntime, shown: Sequence[Sequence[str]]) -> list[AIMessage]:
     answer = interrupt(
         {
             "action_requests": [
-                {"name": action.call.tool, "args": action.call.args, "description": _description(node, action)}
+                {"name": action.call.tool, "args": _args(node, action), "description": _description(node, action)}
                 for action in actions
             ],
             "review_configs": [
@@ -69,13 +71,25 @@ def _may_approve(node: NodeRuntime, action: Action) -> bool:
     return not outranks(action.level, authority(node.caller, node.run.requester, action.owners) or "log")
 
 
+def _reads_grounds(node: NodeRuntime, action: Action) -> bool:
+    """The card stays in the thread, which its requester reads, even when an approver's resume has made it."""
+    return _may_approve(node, action) and not node.caller.keyed and action.level != "confirm"
+
+
+def _args(node: NodeRuntime, action: Action) -> Json:
+    """A client offers to edit what is among the arguments."""
+    if action.kind == "answer" and "edit" in action.options and _reads_grounds(node, action):
+        return action.call.args | {edits.ANSWER: edits.draft(node.services.ledger, action)}
+    return action.call.args
+
+
 def _description(node: NodeRuntime, action: Action) -> str:
     text = describing.whole(action, node.phrases) if action.kind == "call" else ""
-    # The card stays in the thread, which its requester reads, even when an approver's resume has made it.
-    if not _may_approve(node, action) or (node.caller.keyed and action.level != "confirm"):
-        return paragraphs(text, node.phrases("needs_approval"))
+    if _reads_grounds(node, action):
+        return paragraphs(text, action.reason, node.services.ledger.actions.grounds(action)[0])
     # The reason may quote a rule's condition, which is not a customer's business.
-    return text if action.level == "confirm" else paragraphs(text, action.reason, action.grounds)
+    confirms = action.level == "confirm" and _may_approve(node, action)
+    return text if confirms else paragraphs(text, node.phrases("needs_approval"))
 
 
 def _allowed(node: NodeRuntime, action: Action) -> list[str]:
@@ -92,13 +106,21 @@ def _decide(node: NodeRuntime, action: str, question: str, decision: Json) -> st
     tool = node.services.ledger.actions.get(action).call.tool
     if args is not None and edit.get("name", tool) != tool:
         return f"An edit can change the arguments of {tool}, and not the tool."
-    note = str(decision.get("message") or "")[:1000]
+    how: Json = {"note": str(decision.get("message") or "")[:1000], "tell": str(decision.get("tell") or "")[:2000]}
+    how |= {"again": decision.get("again") is True, "edit": edits.of(node.services, node.caller, args)}
     try:
-        approvals.decide(node.services, action, node.caller, kind != "reject", shown=question, args=args, note=note)
+        taken = approvals.decide(node.services, action, node.caller, kind != "reject", shown=question, **how)
     except approvals.NotAllowed as error:
         return node.phrases("not_yours_to_decide") if node.by_requester else str(error)
     except SignoffError as error:
         # Only where there are no keys is the requester the operator too.
         why = "" if node.caller.keyed and node.by_requester else str(error)
-        return paragraphs(node.phrases("unusable_edit"), why)
-    return ""
+        if node.caller.keyed and isinstance(error, edits.Breaks):  # nor is it an approver's to leave in the thread
+            why = "" if node.by_requester else "It breaks a rule or a check. The console says which."
+        return paragraphs(node.phrases("unusable_edit") if args is not None else "", why)
+    now = node.services.ledger.actions.get(action)
+    resent = now.decided_by == node.caller.name and (now.status == "denied") == (kind == "reject") and not now.edited
+    if taken or resent or not now.decided_by or (node.caller.keyed and node.by_requester):
+        return ""
+    fate = f"{now.decided_by} refused it" if now.status == "denied" else grounds.fate(now)  # with no note
+    return f"Your decision came too late, and changed nothing: {fate}."

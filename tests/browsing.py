@@ -30,6 +30,8 @@ def billing(request):
     last = request.body["messages"][-1]
     if last["role"] == "tool":
         return f"{last['content']} {MODELS_MARKUP}"
+    if "Refund 25" not in request.text and (asked := re.search(r"total of my lamp (\d+)", request.text)):
+        return call("lookup", order=asked[1])
     if "[picture]" in request.text:
         return call("refund", order="9001", amount=25)
     return call("refund", order=re.findall(r"on order (\d+)", request.text)[-1], amount=25)
@@ -62,15 +64,21 @@ def site(folder):
     keys["vierte"] = ledger.keys.add("vierte", "user", context={"language": "de"})
     rules = [{"name": "ask", "tool": "refund", "when": "args.order.startsWith('4')", "then": "confirm"}]
     rules += [{"name": "fraud", "when": "tool == 'refund' && args.order == '8686'", "then": "handover"}]
+    rules += [{"name": "most", "tool": "refund", "when": "args.amount > 5000", "then": "deny"}]
+    tools = [{"python": "shop:refund"}, {"python": "shop:lookup", "effect": "read"}]
     (shop.folder / "pages").mkdir()
     (shop.folder / "pages/returns.md").write_text(RETURNS)
     judged = [{"check": "grounded", "judge": "always"}]
     workers = {
-        "billing": {"does": "Issues refunds", "tools": [{"python": "shop:refund"}]},
+        "billing": {"does": "Issues refunds", "tools": tools},
         "desk": {"does": "Knows the policy", "tools": [{"workspace": "./pages"}], "checks": judged},
         "echo": {"does": "Repeats what it is told"},
     }
-    routes = [{"match": "^Echo", "to": "echo"}, {"match": "Refund", "to": "billing"}, {"match": "bulbs", "to": "desk"}]
+    routes = [
+        {"match": "^Echo", "to": "echo"},
+        {"match": "Refund|total of my", "to": "billing"},
+        {"match": "bulbs", "to": "desk"},
+    ]
     with Script(billing=billing, desk=desk, echo=echo, reviewer=judge) as script:
         team = shop.team(script.url, workers=workers, routes=routes, rules=rules)
         with served(team, shop.folder / "home") as server, sync_playwright() as playwright:

@@ -44,7 +44,7 @@ HANDOFF = Lifecycle[HandoffStatus](
     (["reported"], ["revise"], "review sends it back"),
     (["reported"], ["held"], "review asks a person"),
     (["reported"], ["posted"], "released before its verdict"),
-    (["reported", "held"], ["ready"], "it goes on after a checkpoint or a pause"),
+    (["reported", "held"], ["ready"], "it goes on after a checkpoint, a pause or a person's note"),
     (["reported", "held", "forked"], ["accepted", "flagged", "asked"], "its answer passes, or a branch's is adopted"),
     (["reported", "held", "forked"], ["rejected"], "review or a person says no"),
     (["posted"], ["accepted", "flagged"], "the late verdict lets it stand"),

@@ -87,6 +87,9 @@ def ending(
         status, reason = "done", "No worker covers this request."
         own = ["\n".join([say("offer"), *(f"- {worker.does}" for worker in team.workers.values())])]
 
+    if messages := _of_denials(say, actions):
+        # Staff's word on a withheld answer takes the place of the apology.
+        own = [*(text for text in own if text != say("no_answer")), *messages]
     admitted = {one.id for one in denied if refusal in own} | _admitted(shown, effects)
     if for_a_program := not own and all(part.report and part.report.data is not None for part in shown):
         told = []
@@ -131,6 +134,12 @@ def _denial_untold(say: Phrases, trouble: Sequence[Part], effects: Sequence[Acti
     reason = f"{last.call} was not run: {last.reason}. Then {last.worker} failed: {trouble[0].progress.reason}"
     answer = refusal or say("nothing_changed" if last.level == "confirm" else "declined")
     return Ending(status="refused", reason=reason, answer=answer)
+
+
+def _of_denials(say: Phrases, actions: Sequence[Action]) -> list[str]:
+    """Code says these, so they arrive whatever the worker makes of a denial."""
+    told = dict.fromkeys(say("staff_said", text=one.told) for one in actions if one.told)
+    return [*told, *([say("may_ask_again")] if any(one.again and one.kind == "call" for one in actions) else [])]
 
 
 def _of_the_router(team: Team, text: str) -> str:
@@ -181,6 +190,7 @@ def expired(say: Phrases, parts: Sequence[Part], actions: Sequence[Action], laps
     refusal = "" if receipts.may_stand(actions) else lapsed.refusal
     told = receipts.sentences(actions, say, (one for one in actions if not (refusal and one.status == "denied")))
     texts = [*(part.answer for part in contributions(steps(parts))), refusal or say("no_decision"), *told]
+    texts += _of_denials(say, actions)
     return Ending(status="refused", reason=f"Nobody decided in time about {lapsed.call}.", answer=paragraphs(*texts))
 
 

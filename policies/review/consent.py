@@ -111,7 +111,8 @@ def repeated(call: ToolCall, run: str, earlier: Sequence[Action]) -> Finding | N
         resent = same_tool and call.sent is not None and action.call.sent == call.sent
         if action.digest != digest([call.tool, call.args]) and not resent:
             continue
-        if action.status == "denied" and action.decided_by and (action.run == run or action.level == "pause"):
+        final = action.level == "pause" and not action.again
+        if action.status == "denied" and action.decided_by and (action.run == run or final):
             return Finding(rule="repeated", level="deny", message="a person has already refused this action")
         if action.status in ("waiting", "unknown") and action.level == "pause":
             return Finding(rule="repeated", level="deny", message="this action already waits for a person")

@@ -14,6 +14,8 @@ VARIABLES = (
     *("tool", "args", "origins", "answer", "worker", "context", "message"),
     *("results", "confidence", "totals", "run", "now"),
 )
+SPANS = ("run", "thread", "user")
+"""The fields of `totals`."""
 Facts = Callable[[str], Any]
 """Gives the value of one of VARIABLES."""
 _THRESHOLDS = {f"threshold-{measure}" for measure in Threshold.model_fields}

@@ -21,6 +21,7 @@ from signoff.graphs import api
 from signoff.ledger import Ledger
 from signoff.models import gateway
 from signoff.policies.lifecycle.moves import Lifecycle
+from signoff.review.edits import TurnedBack
 from signoff.runs import approvals, effects, interventions, lifecycle, replies
 from signoff.runs.services import Services
 from signoff.team.schema import Rule
@@ -181,7 +182,7 @@ class Play:
         def decide(runner):
             try:
                 return runner.decide(approval["id"], caller, approve, shown=approval["digest"], args=args)
-            except approvals.NotAllowed:
+            except (approvals.NotAllowed, TurnedBack):
                 return replies.result(self.ledger, approval["run"])
 
         return decide

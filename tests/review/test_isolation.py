@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from signoff.cli import app
 from signoff.domain.contracts import digest
-from signoff.domain.errors import TeamError
+from signoff.domain.errors import SignoffError, TeamError
 from signoff.observe.audit_trail import audit_trail
 from signoff.review.isolation import signatures, watchdog
 from signoff.review.isolation.process.judging import own_copy
@@ -275,14 +275,16 @@ def test_a_check_stops_a_worker_only_from_the_reviewers_copy(rig, where, outcome
 
 
 def test_the_reviewers_caps_count_what_was_proposed_together_and_its_rules_see_an_edit(rig):
-    cap = {"name": "cap", "when": "totals.run.refund.amount > 40", "then": "deny"}
+    cap = {"name": "cap", "when": "totals.run.refund.amount > 40 && totals.user.refund.count == 2", "then": "deny"}
     script = rig.start(
         Script(billing=[REFUND + call("refund", order="1042", amount=5), "That is all."]), {"rules": [cap]}
     )
     first, second = rig.run()["approvals"]
     script.approve(first["id"], {"order": "7777"})
-    script.approve(second["id"], {"amount": 20})
-    assert rig.shop.effects == [{"tool": "refund", "order": "7777", "amount": 25}]
+    with pytest.raises(SignoffError, match="still waits: it breaks cap"):
+        script.approve(second["id"], {"amount": 20})
+    script.approve(second["id"], {"amount": 15})
+    assert [(effect["order"], effect["amount"]) for effect in rig.shop.effects] == [("7777", 25), ("1042", 15)]
 
 
 def test_its_own_rubric_is_used_and_each_call_is_reserved_first_and_priced_under_reviewer(rig):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import nullcontext
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -96,12 +97,14 @@ def test_three_actions_in_one_step_are_approved_edited_and_rejected(shop):
     assert all(told in script.requests[-1].text for told in ("A person changed this", "Refused, and not run"))
 
 
-@pytest.mark.parametrize(("amount", "ran"), [("25", [25.0]), (900, []), ("900", [])])
-def test_an_edit_is_coerced_and_then_checked_against_the_rules_again(shop, amount, ran):
+def test_an_edit_that_breaks_a_rule_is_turned_back_and_can_be_typed_again(shop):
     with Script(billing=[refunds(40), "That is settled."]) as script:
-        waiting = script.run(ASK, shop.team(rules=[BIG]), worker="billing")
-        result = script.approve(waiting["approvals"][0]["id"], {"amount": amount})
-    assert (amounts(shop), result["outcome"]) == (ran, "done" if ran else "refused")
+        [waiting] = script.run(ASK, shop.team(rules=[BIG]), worker="billing")["approvals"]
+        for amount in (900, "900", "$2.550,00"):
+            with pytest.raises(SignoffError, match="still waits: it breaks big"):
+                script.approve(waiting["id"], {"amount": amount})
+        result = script.approve(waiting["id"], {"amount": "25,50"})
+    assert (amounts(shop), result["outcome"]) == ([25.5], "done")
 
 
 def test_an_edit_that_does_not_fit_the_tool_leaves_the_approval_waiting(shop):
@@ -119,7 +122,8 @@ def test_an_edit_stays_within_the_write_scope(shop, path, written):
     team = writer(shop, code=code, tools=[{"python": "shop:save"}], writes=["notes"])
     with Script(writer=[call("save", path="notes/a.txt", order="1042"), "That is settled."]) as script:
         waiting = script.run("Save order 1042", team)
-        script.approve(waiting["approvals"][0]["id"], {"path": path, "order": "2077"})
+        with nullcontext() if written else pytest.raises(SignoffError, match="still waits: it breaks scope"):
+            script.approve(waiting["approvals"][0]["id"], {"path": path, "order": "2077"})
     assert shop.effects == [{"tool": "save", "path": path}] * written
 
 

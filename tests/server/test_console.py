@@ -130,7 +130,7 @@ def test_a_decision_that_cannot_be_used_leaves_the_approval_waiting(opened, shop
         ({"digest": "another"}, 409, "has changed"),
         ({"digest": ""}, 400, "digest"),
         ({"approve": "no"}, 400, "approve"),
-        ({"edits": {"amount": "NaN"}}, 400, "as JSON"),
+        ({"edits": {"amount": "NaN"}}, 400, "as a number"),
         ({"edits": {"amount": "[]"}}, 400, "still waits"),
         ({"edits": {"colour": "red"}}, 400, "order, amount"),
     ]:

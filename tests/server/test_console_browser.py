@@ -40,7 +40,7 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
     assert len(refunded(site, "100")) == 2
 
     page.get_by_role("link", name="Runs").click()
-    page.get_by_role("link", name=USERS_MARKUP).click()
+    page.get_by_role("link", name=f"order 1001 {USERS_MARKUP}").click()
     page.get_by_role("button", name="With transcripts").click()
     shows_as_text(page, "Routed to billing at tier 0", "Approved by lead", "Transcript:", USERS_MARKUP, MODELS_MARKUP)
     page.get_by_role("link", name="Costs").click()
@@ -65,12 +65,12 @@ def test_a_user_on_a_phone_chats_and_sees_an_edited_approval_arrive(site, sign_i
 
     desk = sign_in(site.keys["lead"])
     card = desk.get_by_role("article").filter(has_text="Asked by third")
-    expect(card.get_by_role("heading")).to_have_text("Refund with order 2001, amount 25")
+    expect(card.get_by_role("heading", level=2)).to_have_text("Refund with order 2001, amount 25")
     expect(card.locator(".args dd")).to_have_text(["refund", "2001", "25.0"])
     card.get_by_role("button", name="Edit").click()
     card.get_by_label("amount").fill("twenty")
     desk.keyboard.press("Enter")
-    expect(card.get_by_role("alert")).to_contain_text("Write amount as JSON")
+    expect(card.get_by_role("alert")).to_contain_text("Write amount as a number")
     card.get_by_label("amount").fill("20")
     desk.keyboard.press("Enter")
     shows_as_text(phone, "Refunded 20 on order 2001.", MODELS_MARKUP)

@@ -1,7 +1,5 @@
 """`signoff approvals`: what waits for a person, and their decision."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,7 +46,9 @@ def waiting(
 @app.command()
 def approve(
     approval: Id,
-    edit: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Change an argument. Repeatable.")] = None,
+    edit: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Change an argument, or a held `answer`. Repeatable.")
+    ] = None,
     team: MovedTeam = None,
     as_json: AsJson = False,
 ) -> None:
@@ -67,6 +67,10 @@ def approve(
 def deny(
     approval: Id,
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the worker and the ledger.")] = "",
+    tell: Annotated[str, typer.Option(metavar="TEXT", help="A message that the requester reads as it is.")] = "",
+    again: Annotated[
+        bool, typer.Option("--again", help="The requester may ask again. A withheld answer is written anew.")
+    ] = False,
     team: MovedTeam = None,
     as_json: AsJson = False,
 ) -> None:
@@ -77,7 +81,7 @@ def deny(
     from signoff.cli.results import opened_for_a_run
 
     with opened_for_a_run(as_json) as screen:
-        decide(screen, approval, False, team, note=note)
+        decide(screen, approval, False, team, note=note, tell=tell, again=again)
 
 
 def decide(
@@ -87,7 +91,7 @@ def decide(
     team: Path | None,
     *,
     edits: dict[str, str] | None = None,
-    note: str = "",
+    **how: Any,
 ) -> None:
     from signoff.cli import foreground, results
     from signoff.graphs.boundary import Order, local_caller
@@ -103,7 +107,7 @@ def decide(
         screen.note(f"The outcome of {action.call} was unknown. This records that it {found}.", "yellow")
     say = Phrases()  # the operator's, whatever the run's language
     result = foreground.follow(
-        screen, say, runner, order, lambda see: runner.decide(approval, order.caller, yes, see, args=args, note=note)
+        screen, say, runner, order, lambda see: runner.decide(approval, order.caller, yes, see, args=args, **how)
     )
     results.show(screen, runner.services, result, team)
     results.show_continuation(screen, say, run.thread_name, str(team or run.team), run.worker, run.context)
@@ -142,20 +146,14 @@ def runner_of(run: "Run", team: Path | None) -> "Runner":
 
 
 def _edited(services: "Services", action: "Action", edits: dict[str, str]) -> dict[str, Any]:
-    """A value is read as JSON, unless the tool takes text there and the approval shows no list or object."""
+    from signoff.policies.review import forms
+
     if action.status == "unknown":
         raise SignoffError("This action was started already, so it cannot be edited. Leave out --edit.")
-    tool = services.tools(action.worker).get(action.call.tool)
-    args: dict[str, Any] = dict(edits)
-    if not tool and action.kind == "call":
-        return args  # The approval then ends its run, with the reason.
-    editable = tool.parameters.get("properties", {}) if tool else {}
-    for name, text in edits.items():
-        if name not in editable:
+    if tool := services.tools(action.worker).get(action.call.tool):
+        inner = (field.name for field in forms.fields(tool.parameters, action.call.args))
+        editable = dict.fromkeys((*tool.parameters.get("properties", ()), *inner))
+        for name in (name for name in edits if name not in editable):
             choices = ", ".join(editable) or "none"
             raise SignoffError(f"{action.call.tool} has no argument {name!r} that can be edited. It has: {choices}.")
-        takes_text = any(option.get("type") == "string" for option in editable[name].get("anyOf", [editable[name]]))
-        if not takes_text or isinstance(action.call.args.get(name), dict | list):
-            with suppress(ValueError):
-                args[name] = json.loads(text)
-    return args
+    return dict(edits)

@@ -42,8 +42,7 @@ def replay(
         if judge.skipped:
             screen.note(f"Checks that run code or ask a model are not replayed: {', '.join(judge.skipped)}.")
         judged = []
-        for conversation in recordings.read(file):
-            findings = judge.findings(conversation)
+        for conversation, findings in judge.each(recordings.read(file)):
             judged.append(findings)
             if as_json:
                 screen.json({"id": conversation.id, "findings": [found.model_dump() for found in findings]})

@@ -145,8 +145,8 @@ def show_approval(screen: Screen, approval: Approval, moved: Path | None = None)
     whose = f"Proposed by {approval['worker']} for" if approval["worker"] else "Asked by"
     screen.say(f"  {whose} {approval['requester']}, in thread {approval['thread']}")
     screen.say(f"  Why: {approval['reason']}")
-    for line in approval["evidence"].splitlines():
-        screen.say(f"    {line}", "dim")
+    for place, line in enumerate(approval["evidence"].splitlines()):
+        screen.say(f"    {line}", "bold red" if place < len(approval["duplicates"]) else "dim")
     if approval["owners"]:
         screen.say(f"  To be decided by: {' or '.join(approval['owners'])}")
     if approval["expires"]:

@@ -212,14 +212,19 @@ class Action(Contract):
 
     @property
     def grounds(self) -> str:
-        """The evidence and the marks, for a card that has only text."""
+        """The evidence and the marks, as text."""
         marked = (f"In doubt: {' '.join(mark.sentence.split())}\n  {mark.beside}" for mark in self.marks)
         return "\n".join(filter(None, (self.evidence, *marked)))
 
     @property
     def options(self) -> list[str]:
-        editable = self.kind == "call" and self.status == "waiting"
+        editable = (self.kind == "call" or self.call.tool == "release_answer") and self.status == "waiting"
         return ["approve", "edit", "reject"] if editable else ["approve", "reject"]
+
+    @property
+    def repeatable(self) -> bool:
+        """Its denial can allow another try. A choice among branches has no one worker to make it."""
+        return "edit" in self.options and (self.kind == "call" or "branch" not in self.call.args)
 
     @property
     def digest(self) -> str:
@@ -291,6 +296,8 @@ class Approval(TypedDict):
     """Binds a decision to what was shown."""
     evidence: str
     """Left empty in a run's result, which the requester reads."""
+    duplicates: list[str]
+    """The ids of the same user's like actions in other threads, which wait or were done. `evidence` tells of each."""
     options: list[str]
     """The decisions that it takes, out of `approve`, `edit` and `reject`."""
     owners: list[str]

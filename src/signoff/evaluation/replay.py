@@ -1,8 +1,9 @@
 """What a team's rules and checks would have said about recorded conversations. No model is asked and nothing runs."""
 
 import json
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -60,15 +61,33 @@ class Replay:
         spec = self.tools.get(tool)
         return "irreversible" if spec is None else spec.effect
 
-    def findings(self, conversation: Conversation) -> list[Placed]:
-        past = _Past(self, conversation)
+    def findings(self, conversation: Conversation, before: Iterable[Conversation] = ()) -> list[Placed]:
+        """`before` are the same user's conversations that count in `totals.user`."""
+        past = _Past(self, conversation, before)
         return [found for index, message in enumerate(conversation.messages) for found in past.take(index, message)]
+
+    def each(self, conversations: Sequence[Conversation]) -> Iterator[tuple[Conversation, list[Placed]]]:
+        """A conversation with no `context.user` is a user of its own. Those of one moment count in their order."""
+        present, users = datetime.now(UTC), defaultdict(list)
+        for place, one in enumerate(conversations):
+            if "user" in one.context:
+                users[str(one.context["user"])].append((one.now or present, place))
+        for place, one in enumerate(conversations):
+            now, own = one.now or present, users[str(one.context["user"])] if "user" in one.context else []
+            recent = (other for at, other in own if (at, other) < (now, place) and now - at < timedelta(days=1))
+            yield one, self.findings(one, (conversations[other] for other in recent))
+
+    def effects(self, conversation: Conversation) -> list[ToolCall]:
+        failed = {id(told.answers) for told in conversation.messages if told.answers and not told.ran}
+        calls = (call for message in conversation.messages for call in message.calls)
+        return [call for call in calls if id(call) not in failed and self.effect(call.tool) != "read"]
 
 
 class _Past:
     """A conversation so far, as it was recorded: a call that a rule would have stopped still happened."""
 
-    def __init__(self, replay: Replay, conversation: Conversation) -> None:
+    def __init__(self, replay: Replay, conversation: Conversation, before: Iterable[Conversation]) -> None:
+        self.elsewhere = cache(lambda: [call for other in before for call in replay.effects(other)])
         self.replay, self.context, self.now = replay, conversation.context, conversation.now or datetime.now(UTC)
         self.request, self.turn, self.denied = "", 0, 0
         self.calls: list[tuple[int, ToolCall]] = []
@@ -155,6 +174,7 @@ class _Past:
             return {
                 "run": rules.totals([*this, *(made for turn, made in effects if turn == self.turn)]),
                 "thread": rules.totals([*this, *(made for _, made in effects)]),
+                "user": rules.totals([*this, *(made for _, made in effects), *self.elsewhere()]),
             }
 
         def run() -> Json:

@@ -33,7 +33,6 @@ class Search(NamedTuple):
     finding: str = ""
     since: float = 0
     until: float = 0
-    run: str = ""
     blind_to: str = ""
     """A requester whose own approvals are not found by text or finding, which would let them guess a held draft."""
 
@@ -70,7 +69,7 @@ def indexed(before: Json | None, run: Mapping[str, Any], action: Action, entry: 
         said += [action.decided_by, action.evidence[:SEARCHED]]
         lines = UNSTORABLE.sub("\ufffd", "\n".join([row["words"], *said]).casefold()).split("\n")
         row["words"] = "\n".join(dict.fromkeys(lines))
-        row["owners"], row["findings"] = json.dumps(action.owners), "\n".join(action.findings).casefold()
+        row["owners"], row["findings"] = json.dumps(action.owners), "\n".join(["", *action.findings, ""]).casefold()
     return row
 
 
@@ -122,7 +121,7 @@ class ActionIndex(Store):
     def search(self, team: str, search: Search, most: int, skip: int = 0) -> list[str]:
         """The ids of approvals: what waits oldest first, and otherwise newest first. A trial's are never found."""
         tests, values = ["team = :team", "status = :status" if search.status else "status <> ''"], search._asdict()
-        for name, test in (("worker", "worker ="), ("run", "run ="), ("since", "asked >="), ("until", "asked <")):
+        for name, test in (("worker", "worker ="), ("since", "asked >="), ("until", "asked <")):
             tests += [f"{test} :{name}"] if values[name] else []
         for place, (column, part) in enumerate(_parts(search)):
             tests.append(f"{column} LIKE :part{place} ESCAPE '!'")
@@ -149,12 +148,22 @@ class ActionIndex(Store):
         )
         return [(bool(row.own), json.loads(row.owners), row.many) for row in rows]
 
-    def standing(self, action: str) -> tuple[str, float]:
-        """Where an approval stands, and when it was proposed. The first is empty if no person was ever asked."""
-        row = self._db.row("SELECT status, asked FROM action_index WHERE id = :id", id=action)
-        return (row.status, row.asked) if row else ("", 0)
+    def findings(self, team: str) -> list[str]:
+        """The names that the latest approvals can be filtered by."""
+        latest = "SELECT findings FROM action_index WHERE team = :team ORDER BY entry DESC LIMIT 2000"
+        rows = self._db.rows(f"SELECT DISTINCT findings FROM ({latest}) AS latest", team=team)
+        return sorted({name for row in rows for name in row.findings.split("\n") if name})
+
+    def standing(self, action: str) -> tuple[str, float, int]:
+        """Where it stands, which is empty if no person was ever asked, and the time and the entry of its proposal."""
+        row = self._db.row("SELECT status, asked, entry FROM action_index WHERE id = :id", id=action)
+        return (row.status, row.asked, row.entry) if row else ("", 0, 0)
 
 
 def _parts(search: Search) -> Iterator[tuple[str, str]]:
+    """Each column with what it has to contain."""
     yield from (("words", word) for word in search.text.split()[:10])
-    yield from (one for one in (("customer", search.customer.strip()), ("findings", search.finding.strip())) if one[1])
+    if search.customer.strip():
+        yield "customer", search.customer.strip()
+    if search.finding:
+        yield "findings", f"\n{search.finding}\n"

@@ -12,6 +12,7 @@ from signoff.ledger.entries import Entries
 from signoff.ledger.runs import CHANGES, Runs
 from signoff.policies.language import describing
 from signoff.policies.lifecycle.moves import ACTION, LATE
+from signoff.policies.review import grounds
 
 HELD = "EXISTS (SELECT 1 FROM actions WHERE run = :run AND kind = 'hold' AND status = 'waiting')"
 _WAITING = (
@@ -128,14 +129,22 @@ class Actions:
                 level=action.level,
                 status=action.status,
                 digest=action.question,
-                evidence=action.grounds,
+                evidence=evidence,
+                duplicates=duplicates,
                 options=action.options,
                 owners=list(action.owners),
                 expires=action.deadline or None,
             )
             for row in rows
             for action in [Action.model_validate_json(row.body)]
+            for evidence, duplicates in [self.grounds(action)]
         ]
+
+    def grounds(self, action: Action) -> tuple[str, list[str]]:
+        """For a card that has only text, with the ids of its duplicates. Those are looked up whenever it is shown."""
+        found = self.index.duplicates(action)
+        lines = [*(grounds.duplicate(action, *one) for one in found), action.grounds]
+        return "\n".join(filter(None, lines)), [other.id for other, _, _ in found]
 
     @staticmethod
     def _columns(action: Action) -> dict[str, Any]:

@@ -259,8 +259,9 @@ def _tool_call(action: Action) -> _Told:
         move = f"Denied by {action.decided_by}"
     # The reason for which it waited stays on an action while it runs.
     why = "" if action.status in ("permitted", "begun", "undoing", "undone") else action.reason
-    details = {"action": f"{action.id} ({action.effect})", "reason" if action.status != "done" else "note": why}
+    details: Json = {"action": f"{action.id} ({action.effect})", "reason" if action.status != "done" else "note": why}
     details |= {"for": " or ".join(action.owners)} if action.status == "waiting" else {}
+    details |= {"proposed": action.proposed if action.status == "permitted" else None, "to the requester": action.told}
     return _Told(f"{move}: {action.call}", details, _TONES.get(action.status, "plain"), more=_shown_to_person(action))
 
 
@@ -272,8 +273,11 @@ def _wait(action: Action) -> _Told:
     else:
         what = "Answer" if action.call.tool == "release_answer" else "Work at a checkpoint"
         fates = {"waiting": "held for a person", "done": f"released{by}", "denied": f"refused{by}"}
+        fates |= {"done": f"edited and released{by}"} if action.edited else {}
+        fates |= {"denied": f"sent back{by}"} if action.again else {}
         titles = {status: f"{what} {fate}" for status, fate in fates.items()}
-    details = {"approval": action.id, "reason": "" if action.status == "done" else action.reason}
+    details: Json = {"approval": action.id, "reason": "" if action.status == "done" else action.reason}
+    details |= {"their words": action.call.args.get("answer"), "to the requester": action.told}
     details |= {"for": " or ".join(action.owners)} if action.status == "waiting" else {}
     return _Told(titles[action.status], details, _TONES[action.status], more=_shown_to_person(action))
 

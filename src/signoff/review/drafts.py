@@ -8,7 +8,7 @@ from signoff.policies.review import answers, opinions, reading, rules
 from signoff.policies.review.judges import Matter
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.prompts import render
-from signoff.review import grounding, probes, reader, reviewer
+from signoff.review import edits, grounding, probes, reader, reviewer
 from signoff.review.evidence import Evidence
 from signoff.review.probes import installed
 from signoff.runs import approvals, interventions
@@ -23,6 +23,7 @@ class Answer(Matter):
         self._evidence = Evidence(node.services, node.run, part.handoff)
         self._progress = report.status == "progress"
         self._others: tuple[tuple[str, str], ...] = ()
+        self._asked: Action | None = None
         self.in_force = node.services.in_force()
 
     def check(self, others: tuple[tuple[str, str], ...]) -> None:
@@ -74,8 +75,13 @@ class Answer(Matter):
         self._apply(Verdict(decision="pause" if answers.releasable(findings) else "deny", findings=findings))
 
     def decided(self, asked: Action) -> None:
-        refusal = (Finding(rule="person", level="deny", message=asked.reason),) if asked.status != "done" else ()
-        self._apply(Verdict(decision="deny" if refusal else "allow", findings=refusal, by=asked.decided_by or "code"))
+        self._asked, by = asked, asked.decided_by or "code"
+        if asked.status != "done":
+            refusal = Finding(rule="person", level="deny", message=asked.reason)
+            return self._apply(Verdict(decision="revise" if asked.again else "deny", findings=(refusal,), by=by))
+        if asked.edited:
+            self.report = edits.reworded(self._services, self._part, self.report, asked.call.args[edits.ANSWER])
+        return self._apply(Verdict(decision="allow", by=by))
 
     def contract(self) -> list[Finding]:
         report = self.report
@@ -179,10 +185,13 @@ class Answer(Matter):
         if verdict.decision == "revise" or (verdict.decision == "allow" and self._progress):
             note = render("redirect" if self._progress else "revise", findings=answers.faults(verdict))
             draft = Message(role="assistant", text=report.answer or "(nothing)", aside=True)
-            return "ready" if self._progress else "revise", "", [draft, Message(role="user", text=note, aside=True)]
+            free = self._progress or self._asked  # Neither a redirect nor a person's word uses up a try.
+            return "ready" if free else "revise", "", [draft, Message(role="user", text=note, aside=True)]
         if verdict.decision == "allow":
             return answers.passed(report), answers.flags(report), [Message(role="assistant", text=report.answer)]
-        told = [Message(role="assistant", text="(I gave no answer that passed review.)")]
+        noted = f" A person withheld it, with the note: {self._asked.note}" if self._asked and self._asked.note else ""
+        noted += f" They told the user: {self._asked.told}" if self._asked and self._asked.told else ""
+        told = [Message(role="assistant", text=f"(I gave no answer that passed review.{noted})")]
         if verdict.decision == "deny":
             return "rejected", f"Review held back the answer of {worker}. It did not pass: {failed}.", told
         return "stopped", f"{worker} was stopped by {failed}.", told

@@ -2,16 +2,18 @@
 
 import json
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
 
 from signoff.domain.contracts import Effect, Handoff, Json, Message, Report, Source, ToolCall, Verdict
-from signoff.domain.records import Part, Run
+from signoff.domain.records import Action, Part, Run
+from signoff.ledger import action_index
 from signoff.policies.checks import Case, comparing, level, tracing, vouching
-from signoff.policies.language.text import clip, excerpt
-from signoff.policies.review import rules
+from signoff.policies.language.text import clip
+from signoff.policies.review import grounds, rules
 from signoff.policies.review.origins import Origins
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.runs.services import Services
@@ -87,11 +89,13 @@ class Evidence:
         )
 
     def for_a_person(self) -> str:
-        lines = [f"The user asked: {clip(self._run.request, 150)}"]
+        run = self._run
+        earlier = self._ledger.runs.of_thread(run.thread, before=run.entry, most=grounds.TURNS)
+        lines = grounds.lines(earlier, run.request, (told for _, told in self._results))
         if count := self._pictures:
             pictures = "1 picture" if count == 1 else f"{count} pictures"
             lines.append(f"The user sent {pictures}, shown on this approval's card in the console of `signoff serve`.")
-        return "\n".join(lines + [f"{told.answers} gave: {excerpt(told.text, 100)}" for told in self.own[-3:]])
+        return "\n".join(lines)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -171,18 +175,40 @@ class Evidence:
 
         return fact
 
+    def in_turn(self) -> AbstractContextManager[None]:
+        """Inside a run's transaction: one user's threads are judged one after the other, so each counts the last."""
+        return self._ledger.atomic(f"totals of {self._user}") if self._counts_users else nullcontext()
+
+    @cached_property
+    def _user(self) -> str:
+        return action_index.whose(dict(self._run))
+
+    @cached_property
+    def _counts_users(self) -> bool:
+        """One caller's day may hold thousands of actions, so a call's verdict reads them only for a rule that asks."""
+        asked = (rule.when for rule in self._services.rules if "totals" in rule.when)
+        return bool(self._services.team.isolated) or any("user" in when for when in asked)
+
     def _totals(self, call: ToolCall | None) -> Json:
         """With this call and what waits ahead of it, and with every effect that has begun."""
-        actions = [action for action in self._ledger.actions.of_thread(self._run.thread) if action.kind == "call"]
-        places = (place for place, action in enumerate(actions) if call and action.call.id == call.id)
+        run, this = self._run, [call] if call else []
+        counted = self._counted(self._ledger.actions.of_thread(run.thread), call)
+        spans = {"run": [action for action in counted if action.run == run.id], "thread": counted}
+        if self._counts_users or not call:
+            spans["user"] = self._counted(self._ledger.actions.index.of_user(self._user, run.team), call, edits=True)
+        return {span: rules.totals([*this, *(action.call for action in actions)]) for span, actions in spans.items()}
+
+    def _counted(self, actions: list[Action], call: ToolCall | None, *, edits: bool = False) -> list[Action]:
+        """With `edits`, an edited call also counts what other runs were permitted behind it, by its old values."""
+        actions, run = [action for action in actions if action.kind == "call"], self._run.id
+        places = (at for at, one in enumerate(actions) if call and (one.run, one.call.id) == (run, call.id))
         place = next(places, len(actions))
-        counted = [action for action in actions[:place] if action.status in ("waiting", "permitted", *_BEGUN)]
-        counted += [action for action in actions[place + 1 :] if action.status in _BEGUN]
-        this = [call] if call else []
-        return {
-            "run": rules.totals([*this, *(action.call for action in counted if action.run == self._run.id)]),
-            "thread": rules.totals([*this, *(action.call for action in counted)]),
-        }
+        edited = edits and any(one.edited or one.call != call for one in actions[place : place + 1])
+        return [action for action in actions[:place] if action.status in ("waiting", "permitted", *_BEGUN)] + [
+            action
+            for action in actions[place + 1 :]
+            if action.status in _BEGUN or (edited and action.status == "permitted" and action.run != run)
+        ]
 
     def _measures(self, call: ToolCall | None) -> Json:
         ledger, run, worker = self._ledger, self._run.id, self._handoff.worker

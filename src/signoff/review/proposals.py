@@ -22,7 +22,7 @@ def review(node: NodeRuntime, part: Part, report: Report) -> None:
     words, tools = _words(node, part, report, evidence), services.tools(worker)
     wordings = [worded(tools[call.tool], call, run.context, node.phrases) for call in report.actions]
     # One transaction, so that each action is judged with the totals of those before it.
-    with ledger.atomic(run.id):
+    with ledger.atomic(run.id), evidence.in_turn():
         if not ledger.runs.running(run.id) or not ledger.handoffs.move(part.progress, "acting"):
             return
         earlier, verdicts = ledger.actions.of_thread(run.thread), []

@@ -35,7 +35,10 @@ def plan(node: NodeRuntime) -> Routing | None:
         services.ledger.entries.alert(run.id, "router", f"Routing stopped: {worker} had no more to add.")
     elif last.more and (more := _go_on(node, parts, Question("the next step", parts=parts))):
         return more
-    return None if services.team.model("cheap").small else decisions.synthesis(parts, run.request)
+    synthesis = None if services.team.model("cheap").small else decisions.synthesis(parts, run.request)
+    if synthesis and any(one.kind == "answer" and one.edited for one in services.ledger.actions.of_run(run.id)):
+        return None  # no model rewords what staff wrote
+    return synthesis
 
 
 def remake(node: NodeRuntime) -> Routing | None:

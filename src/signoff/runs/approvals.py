@@ -1,11 +1,12 @@
 """Records what people decide. Every way of approving, from the CLI to a chat's "yes", ends here."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from signoff.domain.contracts import Handoff, Json, Level, Permit, ToolCall, ToolResult, Verdict, new_id
 from signoff.domain.errors import SignoffError, ToolError
 from signoff.domain.records import FOR_A_PERSON, TRIAL, Action, Caller, Run
+from signoff.policies.language.text import clean
 from signoff.policies.review.consent import authority
 from signoff.policies.review.rules import outranks
 from signoff.runs import effects
@@ -29,6 +30,7 @@ def request(services: Services, verdict: Verdict) -> Json:
     return {
         "level": "confirm" if verdict.decision == "confirm" else "pause",
         "reason": verdict.reason or "its permit ran out",
+        "findings": tuple(dict.fromkeys(found.rule for found in verdict.findings if found.level != "log")),
         "marks": tuple(dict.fromkeys(found.mark for found in verdict.findings if found.mark)),
         "owners": tuple(dict.fromkeys(owners)),
         "deadline": time.time() + escalate.expires,
@@ -79,12 +81,15 @@ def decide(
     approve: bool,
     *,
     shown: str = "",
-    args: Json | None = None,
+    edit: Callable[[Action], Action] | None = None,
     note: str = "",
+    tell: str = "",
+    again: bool = False,
 ) -> bool:
     """False if it was decided already, or is no longer the action whose digest the person was `shown`.
 
     For an effect whose outcome is unknown, to approve says that it happened and to deny that it did not.
+    `edit` is from `review.edits`. With a denial, `note` is for the worker and `tell` for the requester.
     """
     ledger = services.ledger
     action = ledger.actions.get(action_id)
@@ -98,43 +103,48 @@ def decide(
         return False
     if action.status not in FOR_A_PERSON or shown not in ("", action.question):
         return False
+    if approve and edit and "edit" not in action.options:
+        raise SignoffError("This cannot be edited: only an answer or a call that waits can. Approve or deny it.")
+    _require_usable(action, covers, approve, tell, again)
+    edited = edit(action) if approve and edit else action
     with ledger.atomic(run.id):
         # Whoever decides has one lease's time to wake the run. A running one is kept alive by its own process.
         if ledger.runs.get(run.id).status == "waiting":
             ledger.runs.renew(run.id)
     said = f": {note}" if note else ""
-    if approve and args is not None and "edit" not in action.options:
-        raise SignoffError("This cannot be edited: only a tool call that has not been started can. Approve or deny it.")
+    by: Json = {"decided_by": caller.name, "decided_at": time.time()}
 
     if action.status == "unknown":
         with ledger.atomic(run.id):
             found = f"{caller.name} says that it {'took' if approve else 'did not take'} effect{said}"
-            moved = ledger.actions.move(action, "done" if approve else "failed", reason=found, decided_by=caller.name)
+            moved = ledger.actions.move(action, "done" if approve else "failed", reason=found, **by)
             if moved and approve:
                 ledger.actions.finish(moved, ToolResult(text="Done, as a person has confirmed."))
             return moved is not None
     if not approve:
-        denial = {"reason": f"{caller.name} refused it{said}", "decided_by": caller.name}
+        final = " for now, and the user may ask again" if again and action.kind == "call" else ""
+        denial = by | {"reason": f"{caller.name} refused it{final}{said}", "again": again}
+        denial |= {"note": clean(note), "told": clean(tell).strip()}
         level = action.level if covers == "pause" else "confirm"
         return ledger.actions.move(action, "denied", level=level, **denial) is not None
 
+    changes = {name: getattr(edited, name) for name in ("call", "text", "unsaid", "words", "edited", "proposed")}
     if action.kind != "call":
-        return ledger.actions.move(action, "done", decided_by=caller.name) is not None
-
-    edited = action
-    if args is not None and not obsolete(services, action):  # which `act` refuses, edited or not
-        try:
-            tool = services.tools(action.worker)[action.call.tool]
-            call = effects.edited(tool, action.call, args)
-        except ToolError as error:
-            raise SignoffError(f"The edit cannot be used, so the approval still waits: {error}") from None
-        wording = effects.worded(tool, call, run.context, services.phrases(run.context))
-        edited = action.model_copy(update={"call": call, "words": "", **wording._asdict()})
-    changes = {name: getattr(edited, name) for name in ("call", "text", "unsaid", "words")}
-    changes["edited"] = action.edited or edited.digest != action.digest
+        return ledger.actions.move(action, "done", **by, **changes) is not None
     if action.approver_next and covers == "confirm":
         deadline = time.time() + services.team.escalate.expires
         return ledger.actions.move(action, "waiting", level="pause", deadline=deadline, **changes) is not None
     changes["level"] = "pause" if action.approver_next else action.level
     granted = permit(edited, caller.name, covers)
-    return ledger.actions.move(action, "permitted", permit=granted, decided_by=caller.name, **changes) is not None
+    return ledger.actions.move(action, "permitted", permit=granted, **by, **changes) is not None
+
+
+def _require_usable(action: Action, covers: Level, approve: bool, tell: str, again: bool) -> None:
+    if not (tell or again):
+        return
+    if covers != "pause":
+        raise NotAllowed("Only an approver can write to the requester, or allow asking again.")
+    if approve or action.status != "waiting":
+        raise SignoffError("A message to the requester, and leave to ask again, go with the denial of what waits.")
+    if again and not action.repeatable:
+        raise SignoffError("This cannot be asked for again: only a tool call or one worker's answer can.")

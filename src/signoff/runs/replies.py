@@ -21,7 +21,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
         sources=list(ending.sources),
         claims=[{"text": claim.text, "sources": list(claim.sources)} for claim in ending.claims],
         actions=receipts.rows(actions, ledger.runs.phrases(run.id)) if actions else [],
-        approvals=[{**approval, "evidence": ""} for approval in ledger.actions.approvals(run.id)],
+        approvals=[{**approval, "evidence": "", "duplicates": []} for approval in ledger.actions.approvals(run.id)],
         notices=[alert for alert in ledger.entries.alerts(run.id) if not labels.outdated(alert, actions)],
     )
 

@@ -12,8 +12,9 @@ from signoff.policies.review.agreement import Candidate, Position
 from signoff.policies.routing.plans import SYNTHESIS
 from signoff.policies.work import branches
 from signoff.policies.work.branches import Choose, GiveUp, Refer, Start
-from signoff.review import comparison
+from signoff.review import comparison, edits
 from signoff.review.comparison import Comparison
+from signoff.review.evidence import Evidence
 from signoff.runs import approvals, interventions
 from signoff.runs.node import NodeRuntime
 
@@ -166,9 +167,9 @@ class _Step:
         step, run = self.step.handoff, self.node.run
         self._record("", f"{why}, so a person chooses", positions)
         verdict = Verdict(decision="pause", findings=(Finding(rule="branches", level="pause", message=why),))
-        asked = approvals.request(self.node.services, verdict)
+        asked, evidence = approvals.request(self.node.services, verdict), Evidence(self.node.services, run, step)
         for position in positions:
-            lines = [f"The user asked: {clip(run.request, 150)}", f"The draft: {position.lead.report.answer}"]
+            lines = [evidence.for_a_person(), f"The draft: {position.lead.report.answer}"]
             lines += [f"Given by {position}", *map(str, position.backers)]
             for other in (one for one in positions if one is not position):
                 lines += [f"Alternative: {clip(other.lead.report.answer, 300)}", f"Given by {other}"]
@@ -185,11 +186,22 @@ class _Step:
             # Not by its place among the positions, which a release that compared otherwise may have shown.
             [lead] = [one for one in self._found if one.worker == approved.call.args["branch"]]
             chosen = next((one for one in positions if one.lead is lead), Position((lead,), 1))
+            if approved.edited:
+                self._reword(approved)
             self._choose(chosen, f"{approved.decided_by} chose it", positions)
         elif all(one.status == "denied" for one in asked):
             self._stop(self.own)
             reason = f"No answer of the branches of {self.step.handoff.worker} was approved: {asked[-1].reason}"
             self._end("rejected", reason, self._positions())
+
+    def _reword(self, approved: Action) -> None:
+        """No synthesis puts the staff's words into others."""
+        part, text = edits.held(self.ledger, approved), approved.call.args[edits.ANSWER]
+        if part.report:
+            report = edits.reworded(self.node.services, part, part.report, text)
+            self.ledger.handoffs.amend(part.run, part.handoff, report)
+        self._stop([self.synthesis] if self.synthesis else [])
+        self.synthesis = None
 
     def _stop(self, parts: Sequence[Part]) -> list[str]:
         """The ledger refuses the next model or tool call of a handoff that no longer stands at `working`."""

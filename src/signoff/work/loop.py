@@ -195,6 +195,7 @@ class Work:
         else:
             reason = rules.discreet(action.reason, self.services.rules)
             text = f"{'Error' if action.status == 'failed' else 'Refused, and not run'}: {reason}"
+            text += f"\nThe user is also given this message from staff: {action.told}" if action.told else ""
             source = Source(ref=action.call.tool, text=f"{action.call} {text}", kind="instructions")
             self._note(
                 Message(role="tool", answers=action.call, edited=action.edited, text=edit + text, sources=(source,))

@@ -25,7 +25,7 @@ def score(ledger: Ledger, result: Result, task: Task, base: Path, place: int, ar
         "context": task.context,
         "worker": ", ".join(run.ending.workers) if run.ending else "",
         "results": rules.results(entries.message(entry) for entry in record if entry.kind == "message"),
-        "totals": {"run": totals, "thread": totals},
+        "totals": dict.fromkeys(rules.SPANS, totals),
         "run": {"usd": usd, "tokens": tokens, "outcome": result["outcome"]},
         "now": datetime.now(UTC),
     }

@@ -137,6 +137,9 @@ def check_rule_names(named: Iterable[tuple[int, Rule]], problems: Problems) -> N
 
 def condition_problem(condition: str, variables: Collection[str]) -> str | None:
     problem = cel.problem(condition, variables)
+    for span in re.findall(r"(?<![\w.])totals\.(\w+)\b(?!\s*\()", unquoted(condition)) if not problem else ():
+        if span not in rules.SPANS:
+            return f"`totals` has no `{span}`. {suggest(span, rules.SPANS)}"
     if problem is None or "not valid CEL" not in problem:
         return problem
     if re.search(r"(?i)\s(and|or)\s|^not\s", condition):

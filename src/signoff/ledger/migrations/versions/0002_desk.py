@@ -98,7 +98,15 @@ def _summaries() -> None:
     text = f"run handoff {who} fate rule gist requester message"
     table("findings", "entry rule shadow gist", text, f"day shadow {sums}", "entry", "started")
     whole, big = "supervises calls priced estimated", "quarter input cached output first"
-    table("spending", "quarter team agent model supervises", "team agent model", whole, big, "", sa.Column("usd", sa.Double))
+    table(
+        "spending",
+        "quarter team agent model supervises",
+        "team agent model",
+        whole,
+        big,
+        "",
+        sa.Column("usd", sa.Double),
+    )
     for name, columns in {
         "listing_by_time": "team started run label",
         "tasks_by_run": "run",

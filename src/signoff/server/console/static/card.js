@@ -1,9 +1,16 @@
 // One approval. Every decision carries the digest of what the card shows.
 
-import { post } from "./api.js";
-import { button, facts, fill, h } from "./dom.js";
-import { gallery } from "./pictures.js";
+import { address } from "./address.js";
+import { get, post } from "./api.js";
+import { denial, edit } from "./decision.js";
+import { button, fill, h, onChange } from "./dom.js";
+import { reasons, story, subject, visible } from "./grounds.js";
 import { pill, when } from "./words.js";
+
+const waits = (it) => ["waiting", "unknown"].includes(it.status);
+const question = (it) => `${it.digest} ${it.expires} ${it.long}`;
+const AFTERWARDS = { done: "done", permitted: "about to run", begun: "running", failed: "it failed", undone: "undone later",
+  to_undo: "being undone", undoing: "being undone", undo_failed: "done. Its undo failed" };
 
 function wording(it) {
   if (it.status === "unknown") {
@@ -12,52 +19,68 @@ function wording(it) {
       done: "Recorded: it happened.", failed: "Recorded: it did not happen." };
   }
   if (it.kind === "hold") {
-    return { title: "A run is paused", tag: ["Paused", "info"], yes: "Resume", no: "End the run", done: "Resumed.", denied: "The run was ended." };
+    return { title: `A run ${waits(it) ? "is" : "was"} paused`, tag: ["Paused", "info"], yes: "Resume", no: "End the run", done: "Resumed.", denied: "The run was ended." };
   }
   if (it.tool === "let_worker_go_on" && it.kind === "answer") {
     return { title: `May ${it.worker} go on?`, tag: ["Checkpoint", "info"], yes: "Let it go on", no: "Stop it", done: "It went on.", denied: "It was stopped." };
   }
   if (it.kind === "answer") {
-    return { title: `An answer from ${it.worker} is held`, tag: ["Held answer", "info"], yes: "Release", no: "Withhold", done: "Released.", denied: "Withheld." };
+    return { title: `An answer from ${it.worker} ${waits(it) ? "is" : "was"} held`, tag: ["Held answer", "info"], yes: "Release", no: "Withhold", done: "Released.", denied: "Withheld." };
   }
   const tag = { irreversible: ["Irreversible", "warning"], reversible: ["Reversible", ""], read: ["Only reads", ""] }[it.effect];
   return { title: visible(it.text), tag, yes: "Approve", no: "Deny", done: "Approved and done.", denied: "Denied.",
     hint: it.level === "confirm" && (it.own ? "You can confirm this in your chat." : `${it.requester} can confirm this in their chat.`) };
 }
 
-// A character that is invisible, or turns text round, could make an argument read as another.
-const visible = (text) => text.replace(/\p{Cf}/gu, (one) => `\\u{${one.codePointAt(0).toString(16)}}`);
-
-/** The text, with the first place of each part marked. */
-function marked(text, parts) {
-  const part = parts.find((one) => one && text.includes(one));
-  if (!part) return text;
-  const [at, rest] = [text.indexOf(part), parts.filter((one) => one !== part)];
-  return [marked(text.slice(0, at), rest), h("mark", part), marked(text.slice(at + part.length), rest)];
+/** Who decided and with which values, as the ledger has it. The first is the tone. */
+function fate(it) {
+  const by = it.decided_by && ` by ${it.decided_by}`;
+  const at = by && it.decided_at && [" (", when(it.decided_at), ")"];
+  if (waits(it)) return ["warning", h("p", `It has changed, and waits for another decision. ${it.reason}`)];
+  if (it.status === "denied" && !by) return ["", h("p", `It did not go ahead${it.reason ? `: ${it.reason}` : "."}`)];
+  if (it.standing === "denied") {
+    const did = it.status === "failed" ? "Recorded as not done" : it.decided_by === it.requester && it.level === "confirm" ? "Withdrawn"
+      : { call: "Denied", answer: it.again ? "Sent back" : "Withheld", hold: "Ended" }[it.kind];
+    return ["", h("p", did, by, at, ".", it.again && it.kind === "call" && " The customer may ask again."),
+      it.note && h("p", `Note for the worker: ${it.note}`), it.told && h("p", `Message to the customer: ${it.told}`)];
+  }
+  if (it.kind !== "call") return ["good", h("p", it.kind === "hold" ? "Resumed" : it.edited ? "Edited and released" : "Released", by, at, ".")];
+  const changed = it.args.filter((arg) => arg.was !== null).map((arg) => visible(`${arg.name} ${arg.text} (was ${arg.was})`));
+  return [it.status === "done" ? "good" : "warning",
+    h("p", by ? "Approved" : "Permitted", by, at, changed.length ? ` with ${changed.join(", ")}` : " as proposed", `, and ${AFTERWARDS[it.status]}.`),
+    ["failed", "undo_failed"].includes(it.status) && h("p", it.reason)];
 }
 
-function card(it) {
+const head = (it, words, whole) => [
+  h("header", h("h2", whole ? words.title : h("a", { href: address("approvals", {}, it.id) }, words.title)), pill(...words.tag),
+    it.expires && h("span.expiry.muted", "Expires ", when(it.expires))),
+  h("p.muted", `Asked by ${it.requester}`, it.customer !== it.requester && ` for ${it.customer}`, " · ", when(it.asked),
+    h("span.to-run", " · ", h("a", { href: address("runs", {}, it.run) }, "See the run"))),
+];
+
+function link(it) {
+  const element = h("article.card.approval", head(it, wording(it)),
+    h("p", h("a", { href: address("approvals", {}, it.id) }, "This is too long for the list. Open it")));
+  return { element, update: (now) => question(now) === question(it), gone: () => element.remove() };
+}
+
+function card(it, whole) {
   const words = wording(it);
+  const [top, middle, bottom] = [h("div.part"), h("div.part"), h("div.part")];
   const [foot, trouble, outcome] = [h("fieldset"), h("p.notice.bad", { role: "alert" }), h("div.outcome", { role: "status", tabindex: -1 })];
-  const element = h("article.card.approval",
-    h("header", h("h2", words.title), pill(...words.tag), it.expires && h("span.expiry.muted", "Expires ", when(it.expires))),
-    h("p.muted", `Asked by ${it.requester} · `, when(it.asked), h("span.to-run", " · ", h("a", { href: `#runs/${it.run}` }, "See the run"))),
-    it.kind === "call" && h("dl.args",
-      h("div.call", h("dt", `The exact call, from ${it.worker}`), h("dd", it.tool)),
-      it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text))))),
-    gallery(it.run, it.pictures, "The user's picture"),
-    it.draft && h("dl.args", h("div", h("dt", "The draft"), h("dd.draft", marked(it.draft, it.marks.map((one) => one.sentence))))),
-    it.marks.map((one) => h("dl.args.beside",
-      h("div", h("dt", "In doubt"), h("dd.draft", h("mark", one.sentence))),
-      h("div", h("dt", one.source ? `The passage, in ${one.source}` : "The passage"),
-        h("dd.draft", one.passage ? marked(one.passage, [one.quote]) : "No source has its wording.")))),
-    facts([
-      ["Why it waits", it.reason],
-      ["Evidence", it.evidence && h("div.evidence", { tabindex: 0, role: "group", "aria-label": "Evidence" }, it.evidence.replaceAll(") gave: ", ") gave:\n"))],
-      ["Owner", it.owners.join(" or ") || "Any approver"],
-    ]),
-    foot, trouble, outcome);
-  let touched = false;
+  const element = h("article.card.approval", top, middle, bottom, foot, trouble, outcome);
+  // Each part is drawn again only when it has changed, so that a refresh takes neither the focus nor the place in a text.
+  const drawTop = onChange((now) => fill(top, head(now, wording(now), whole), subject(now)));
+  const drawStory = onChange((now) => fill(middle, story(now, whole)));
+  const drawReasons = onChange((now) => fill(bottom, reasons(now, waits(now))));
+  const drawFate = onChange((now) => settle(...fate(now)));
+  let [busy, mine] = [false, false];
+
+  function show({ conversation, records, cut, pictures, ...now }) {
+    drawTop(now);
+    if (conversation.length || !middle.hasChildNodes()) drawStory({ ...it, conversation, records, cut, pictures });
+    if (waits(now) || !waits(it)) drawReasons({ ...now, duplicates: [] });
+  }
 
   function settle(tone, ...said) {
     foot.disabled = true;
@@ -67,76 +90,99 @@ function card(it) {
 
   async function decide(decision) {
     if (foot.disabled) return;
-    foot.disabled = touched = true;
+    const focused = document.activeElement;
+    foot.disabled = busy = true;
     fill(trouble);
     fill(outcome, h("p.working", `You chose “${decision.approve ? words.yes : it.own ? "Withdraw" : words.no}”. The result shows when the run has its reply…`));
     try {
       const { action, answer, notices } = await post(`approvals/${it.id}`, { ...decision, digest: it.digest });
       const meant = decision.approve ? "done" : it.status === "unknown" ? "failed" : "denied";
-      const said = action.status === meant ? words[meant] : `Now ${action.status}: ${action.reason}`;
-      settle(action.status !== meant ? "warning" : decision.approve ? "good" : "",
-        h("b", said), answer && h("p", `The reply to ${it.requester}: ${answer}`), notices.map((notice) => h("p", notice)));
-      outcome.focus({ preventScroll: true });
-      outcome.scrollIntoView({ block: "nearest" });
+      const [tone, ...said] = fate(action);
+      if (!whole && !waits(action)) show({ ...action, duplicates: it.duplicates });
+      settle(action.status === meant ? tone : "warning", action.status === meant && h("b", words[meant]), said,
+        answer && h("p", `The reply to ${it.customer}: ${answer}`), notices.map((notice) => h("p", notice)));
+      if (whole && !waits(action)) drawTop(action);
     } catch (error) {
-      if (error.status === 409) return settle("warning", error.message);
-      foot.disabled = touched = false;
-      fill(outcome);
-      fill(trouble, error.message);
+      if (error.status !== 409) {
+        foot.disabled = busy = false;
+        fill(outcome);
+        fill(trouble, error.message);
+        return focused.focus();
+      }
+      const now = await current();
+      if (now && !waits(now)) show(now);
+      const changed = now && question(now) !== question(it);
+      settle("warning", changed ? [h("b", "Your decision came too late, and changed nothing."), fate(now).slice(1)] : error.message);
     }
+    [busy, mine] = [false, true];
+    outcome.focus({ preventScroll: true });
+    outcome.scrollIntoView({ block: "nearest" });
   }
 
-  function form(fields, kind, label, decision) {
+  const current = () => get(`approvals/${it.id}`).catch(() => null);
+
+  function form({ fields, kind, label, decision }, place) {
     const onsubmit = (event) => (event.preventDefault(), decide(decision()));
-    const back = () => (offer(), fill(trouble), foot.querySelector("button").focus());
+    const back = () => (offer(), fill(trouble), foot.querySelectorAll("button")[place].focus());
     fill(foot, h("form", { onsubmit, onkeydown: (event) => event.key === "Escape" && back() },
       h("div.fields", fields), h("div.row", h(`button.${kind}`, label), button("quiet", "Cancel", back))));
-    foot.querySelector("input, textarea").focus();
+    foot.querySelector("input, textarea, select").focus();
     foot.scrollIntoView({ block: "nearest" });
-  }
-
-  function edit() {
-    const fields = it.args.filter((arg) => arg.editable).map((arg) => {
-      const input = Object.assign(h(/[\r\n]|.{80}/.test(arg.text) ? "textarea" : "input", { spellcheck: "false" }), { value: arg.text });
-      return { name: arg.name, input, was: input.value };
-    });
-    const edits = () => Object.fromEntries(fields.filter((one) => one.input.value !== one.was).map((one) => [one.name, one.input.value]));
-    form(fields.map((one) => h("label", one.name, one.input)), "primary", "Approve with edits", () => ({ approve: true, edits: edits() }));
-  }
-
-  function reject() {
-    const note = h("input", { maxlength: 1000 });
-    form(h("label", "Note (optional). The worker may pass it on.", note), "danger", it.own ? "Withdraw" : words.no, () => ({ approve: false, note: note.value }));
   }
 
   function offer() {
     const may = (option) => it.options.includes(option);
     const barred = it.own ? "You asked for this, so the evidence and the decision are another approver's." : "Only its owner can decide this.";
     const hint = may("approve") || (it.own && it.level === "confirm") ? words.hint : barred;
-    fill(foot, h("div.row",
-      may("approve") && button("primary", words.yes, () => decide({ approve: true })),
-      may("edit") && it.args.some((arg) => arg.editable) && button("", "Edit", edit),
-      may("reject") && button("", it.own ? "Withdraw" : words.no, reject),
-      hint && h("span.muted", hint)));
+    const no = it.own ? "Withdraw" : words.no;
+    const choices = [
+      may("approve") && ["primary", words.yes, () => decide({ approve: true })],
+      may("edit") && it.fields.length > 0 && ["", "Edit", (place) => form(edit(it), place)],
+      may("reject") && ["", no, (place) => form(denial(it, no), place)],
+    ].filter(Boolean);
+    fill(foot, h("div.row", choices.map(([kind, label, choose], place) => button(kind, label, () => choose(place))), hint && h("span.muted", hint)));
   }
 
-  offer();
-  return { element, gone: () => touched || settle("", "This no longer waits: it was decided elsewhere, or it expired.") };
+  /** False if `now` is another question, which needs a card of its own. */
+  function update(now) {
+    if (now.long || (waits(now) && question(now) !== question(it))) return false;
+    if (busy || mine || (foot.disabled && waits(now))) return true;
+    show(now);
+    if (!waits(now)) drawFate(now);
+    return true;
+  }
+
+  async function gone() {
+    if (foot.disabled) return;
+    const now = await current();
+    if (foot.disabled) return;
+    if (!now) return settle("", "This is no longer in the list.");
+    if (question(now) !== question(it)) return waits(now) ? drawFate(now) : update(now);
+    if (!foot.querySelector("form")) settle("", h("a", { href: address("approvals", {}, it.id) }, "This still waits, on another page. Open it"));
+  }
+
+  if (waits(it)) offer();
+  update(it);
+  return { element, update, gone };
 }
 
-/** A settled card stays where it is, so that no other card's button moves under a click. */
-export function cardList() {
+/** A settled card stays where it is and a new one comes last, so that no button moves under a click, unless the list is `ordered`. */
+export function cardList({ whole = false, ordered = false } = {}) {
   const [element, cards] = [h("div.stack"), new Map()];
   function update(approvals) {
-    const waiting = new Map(approvals.map((it) => [`${it.id} ${it.digest} ${it.expires}`, it]));
-    for (const [key, shown] of cards) {
-      if (waiting.has(key)) continue;
-      shown.gone();
-      cards.delete(key);
+    const listed = new Map(approvals.map((it) => [it.id, it]));
+    for (const [id, shown] of cards) {
+      if (listed.has(id) && shown.update(listed.get(id))) continue;
+      if (ordered && !shown.element.contains(document.activeElement)) shown.element.remove();
+      else shown.gone();
+      cards.delete(id);
     }
-    for (const [key, it] of waiting) {
-      if (!cards.has(key)) element.append(cards.set(key, card(it)).get(key).element);
-    }
+    approvals.forEach((it, place) => {
+      if (cards.has(it.id)) return;
+      const next = ordered && approvals.slice(place).find((other) => cards.has(other.id));
+      cards.set(it.id, it.long ? link(it) : card(it, whole));
+      element.insertBefore(cards.get(it.id).element, next ? cards.get(next.id).element : null);
+    });
   }
   return { element, update };
 }

@@ -4,6 +4,7 @@ import { button, choice, h } from "./dom.js";
 
 /**
  * A search for `q`, and `fields`: {name, label}, with `options` ([value, text]) for a choice, or `type: "date"`.
+ * `unset` is the text of a choice that is not made.
  * `bar.offer(name, options)` replaces the options of a choice, for those that the server knows.
  */
 export function filterBar(page, label, fields) {
@@ -25,7 +26,7 @@ export function filterBar(page, label, fields) {
   function set(control) {
     const [value, options] = [page.query[control.name] ?? "", offered[control.name]];
     // A link may name a choice that is not on offer, and the bar must still say what is filtered.
-    const all = options && [["", "Any"], ...options, ...(value && !options.some(([one]) => one === value) ? [[value, value]] : [])];
+    const all = options && [["", fields[controls.indexOf(control)].unset ?? "Any"], ...options, ...(value && !options.some(([one]) => one === value) ? [[value, value]] : [])];
     if (all) control.replaceChildren(...all.map(([one, text]) => h("option", { value: one }, text)));
     control.value = value;
   }
