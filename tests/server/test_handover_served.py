@@ -149,7 +149,9 @@ def test_staff_take_answer_and_return_a_conversation_by_keyboard(site, sign_in, 
     write("Refund 25 on order 4686", SAY("confirm"))
 
     run = site.ledger.runs.of_thread(staff.url.rpartition("/")[2], most=1)[0]
-    lead.goto(f"{site.url}/console#runs/{run.id}")
+    lead.get_by_role("link", name="Its runs").click()
+    expect(lead.locator("tbody")).to_contain_text("Left to staff")
+    lead.get_by_role("link", name="Refund 25 on order 4686").click()
     lead.get_by_role("link", name="Take the conversation").click()
     lead.get_by_role("button", name="Take", exact=True).click()
     expect(lead.get_by_role("log")).to_contain_text(SAY("staff_took_over"))

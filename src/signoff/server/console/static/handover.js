@@ -91,7 +91,7 @@ function conversation(root, page) {
   const refresh = page.watch(() => get(path, page.query), (it) => {
     const following = innerHeight + scrollY >= document.body.scrollHeight - 80;
     fill(head, h("div", h("h1", it.requester), h("p.muted", state(it, page.me), it.expires && [" Goes back to the workers ", when(it.expires)])),
-      h("a", { href: address("runs", { thread: it.thread, customer: it.requester }) }, "Its runs"));
+      h("a", { href: address("runs", { thread: it.id }) }, "Its runs"));
     const known = Object.entries(it.context).filter(([key, value]) => key !== "user" || value !== it.requester);
     const told = [["Why", it.reason], ...known.map(([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)])];
     fill(about, told.some(([, value]) => value) && h("section.card", facts(told)));
