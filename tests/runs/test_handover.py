@@ -85,7 +85,7 @@ def test_a_worker_asks_staff_answer_and_the_workers_go_on_from_what_was_said(des
         "olga took the conversation",
         "olga returned the conversation to the workers",
     ]
-    assert [one.passed for one in performance.attempts(ledger.db, "1 = 1", {}) if one.ended] == [True]
+    assert [one.fate for one in performance.attempts(ledger.db, "1 = 1", {})] == ["", "passed"]
 
 
 def test_what_staff_gave_counts_as_given_and_as_no_approval(desk, shop):
