@@ -4,7 +4,7 @@
 OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
-BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries serving \
+BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries desk serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
@@ -81,6 +81,9 @@ $(OUT)/faults/result.txt: | .venv-cluster/installed
 
 $(OUT)/queries/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/queries.py
+
+$(OUT)/desk/result.txt: | .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/desk.py
 
 $(OUT)/context-6000/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/context.py $(ON_DATA) --budget 6000

@@ -182,6 +182,20 @@ def test_a_run_is_labelled_by_how_it_stands_now(opened, shop):
     assert desk.get("scorecard", days=1)["total"]["first_try"] == {"count": 1, "of": 1, "rate": 1}
 
 
+def test_neither_a_judge_that_is_down_nor_a_wait_that_is_given_up_is_the_workers_failure(shop):
+    (shop.folder / "returns.md").write_text("Returns are free. You can return a lamp within 30 days.")
+    checks = [{"check": "grounded", "judge": "always"}]
+    workers = {"desk": {"does": "Knows the policy", "tools": [{"workspace": "."}], "checks": checks}}
+    replies = [call("read_file", path="returns.md"), "Returns are free."] * 2
+    with Script(desk=replies, reviewer=Response(400, {"error": {"message": "no such deployment"}})) as script:
+        desk = Desk(shop.team(script.url, workers=workers))
+        released, withdrawn = (desk.ask("Are returns free?", "desk")["approvals"][0]["id"] for _ in range(2))
+        desk.runner.decide(released, LEAD, True)
+        desk.runner.decide(withdrawn, Caller(name="ann", context={"user": "ann"}, approver=False, keyed=True), False)
+    total = desk.get("scorecard", days=1)["total"]
+    assert (total["first_try"], total["findings"]) == ({"count": 1, "of": 1, "rate": 1}, {})
+
+
 def test_all_three_give_the_same_costs_for_a_period_and_keep_what_is_priced(database, opened, monkeypatch):
     desk, now = opened(), time.time()
     week = now - 7 * 86_400

@@ -70,6 +70,8 @@ def test_runs_are_searched_by_keyboard_and_the_address_keeps_the_place(site, sig
     expect(page.get_by_label("Status")).to_have_value("")
     page.get_by_role("link", name="Content erased").first.click()
     shows_as_text(page, "Content erased by lead")
+    page.get_by_role("link", name="← Runs").click()
+    expect(search).to_have_value(user.upper())
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -7,6 +7,7 @@ import { dollars, moment, requestOf, status, STATUSES, when } from "./words.js";
 export const name = "runs";
 export const title = "Runs";
 export const glyph = "M3 12h4l3-7 4 14 3-7h4";
+const LIST = "signoff.runs";
 const COLUMNS = [["Request", "wide"], ["Status"], ["Customer", "extra"], ["Started", "extra"], ["Cost", "number.extra"]];
 const FIELDS = [
   { name: "customer", label: "Customer" },
@@ -47,7 +48,7 @@ const cells = (run) => [
 ];
 
 export function open(root, page) {
-  if (page.id) return timeline.open(root, page);
+  if (page.id) return timeline.open(root, page, sessionStorage.getItem(LIST) ?? "#runs");
   const [bar, chips, list] = [filterBar(page, "Search requests and replies", FIELDS), h("div.row.chips"), h("div.stack")];
   fill(root, heading(title, "Every request that the team has taken, newest first."), bar, chips, list);
   const showChips = () => fill(chips, Object.entries(LINKED).map(([key, text]) => page.query[key] &&
@@ -56,6 +57,7 @@ export function open(root, page) {
   showChips();
 
   page.watch(() => get("runs", asked(page)), ({ runs, more, workers, findings }) => {
+    sessionStorage.setItem(LIST, page.link({}));
     bar.offer("worker", workers.map((one) => [one, one]));
     bar.offer("finding", findings.map((one) => [one, one]));
     const none = filtered(page) || page.query.page ? empty("No run matches", "Change the search or clear the filters.") : empty("No runs yet", "Ask the team something in the chat.");

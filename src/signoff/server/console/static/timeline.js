@@ -23,13 +23,14 @@ function event(it, started, full) {
     details.length > 0 && facts(details));
 }
 
-export function open(root, page) {
+/** `list` is the address of the list that was last shown. */
+export function open(root, page, list) {
   const path = `runs/${encodeURIComponent(page.id)}`;
   const [head, said, cards, story, side] = [h("header.heading"), h("div.stack", { role: "status" }), cardList(), h("div"), h("div.stack")];
   const depth = choiceIn(page, "detail", "Detail", [["summary", "Summary"], ["full", "With transcripts"]], "summary");
   const full = () => depth.value() === "full";
   const body = h("div.split", { hidden: true }, h("section.card", h("header", h("h2", "Timeline"), depth), story), side);
-  fill(root, h("a.back", { href: "#runs" }, "← Runs"), head, said, cards.element, body);
+  fill(root, h("a.back", { href: list }, "← Runs"), head, said, cards.element, body);
 
   function confirm(step) {
     const [[label, about], note] = [STEPS[step], h("input", { maxlength: 1000 })];
