@@ -40,7 +40,7 @@ def fits(page, name):
 @SIZES
 def test_duplicates_are_edited_and_denied_by_keyboard_and_found_again(site, sign_in, size, order):
     user, rival = site.ledger.keys.add(f"ann{order}", "user"), site.ledger.keys.add(f"rival{order}", "approver")
-    api(site, user, "chat/a", {"text": f"What is the total of my lamp {order}? {USERS_MARKUP}"})
+    api(site, user, "chat/a", {"text": f"{USERS_MARKUP} total of my lamp {order}"})
     for chat in "abc":
         api(site, user, f"chat/{chat}", {"text": f"Refund 25 on order {order}"})
     page = sign_in(site.keys["lead"], f"#approvals?customer=ann{order}", **size)
@@ -62,7 +62,9 @@ def test_duplicates_are_edited_and_denied_by_keyboard_and_found_again(site, sign
     expect(second.locator(".duplicate").first).to_contain_text(re.compile("was done.*approved by lead"))
 
     press(page, second.get_by_role("button", name="Deny"))
-    page.keyboard.type("Paid already\tSend a photo.\t ")
+    for label, typed in [("Note for billing", "Paid already"), ("Message to", "Send a photo."), ("ask for this", " ")]:
+        tab_to(page, second.get_by_label(label))
+        page.keyboard.type(typed)
     fits(page, "deny")
     press(page, second.get_by_role("button", name="Deny"))
     expect(second.get_by_role("status")).to_contain_text(re.compile("Denied by lead.*may ask again.*Send a photo"))
@@ -95,7 +97,7 @@ def test_duplicates_are_edited_and_denied_by_keyboard_and_found_again(site, sign
 
 
 @SIZES
-def test_a_held_answer_is_edited_by_keyboard(site, sign_in, size, order):
+def test_a_held_answer_is_edited_by_keyboard_and_the_list_has_pages(site, sign_in, size, order):
     user = site.ledger.keys.add(f"bob{order}", "user")
     api(site, user, "chat/a", {"text": "Can I return opened bulbs?"})
     page = sign_in(site.keys["lead"], f"#approvals?customer=bob{order}", **size)
@@ -107,3 +109,16 @@ def test_a_held_answer_is_edited_by_keyboard(site, sign_in, size, order):
     press(page, page.get_by_role("button", name="Release my answer"))
     expect(page.get_by_role("article")).to_contain_text("Edited and released by lead")
     assert "Sorry, opened bulbs stay with you." in api(site, user, "chat/a").text
+
+    actions = site.ledger.actions
+    [held] = api(site, site.keys["lead"], f"approvals?status=all&customer=bob{order}").json()["approvals"]
+    for number in range(10):
+        copy = actions.get(held["id"]).model_copy(update={"id": f"{order}-{number}", "status": "waiting"})
+        actions.add(copy)
+        actions.move(copy, "denied", reason="nobody decided in time", decided_by="")
+    page.evaluate(f"location.hash = '#approvals?status=all&customer=bob{order}'")
+    expect(page.get_by_role("article")).to_have_count(10)
+    page.get_by_role("link", name="Older").click()
+    expect(page.get_by_role("article").get_by_role("status")).to_contain_text(["Edited and released by lead"])
+    assert page.url.endswith("page=1")
+    fits(page, "page")
