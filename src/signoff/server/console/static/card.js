@@ -72,14 +72,16 @@ function card(it, whole) {
   // Each part is drawn again only when it has changed, so that a refresh takes neither the focus nor the place in a text.
   const drawTop = onChange((now) => fill(top, head(now, wording(now), whole), subject(now)));
   const drawStory = onChange((now) => fill(middle, story(now, whole)));
-  const drawReasons = onChange((now) => fill(bottom, reasons(now, waits(now))));
+  const drawReasons = onChange((why) => fill(bottom, reasons(why)));
   const drawFate = onChange((now) => settle(...fate(now)));
   let [busy, mine] = [false, false];
 
   function show({ conversation, records, cut, pictures, ...now }) {
     drawTop(now);
     if (conversation.length || !middle.hasChildNodes()) drawStory({ ...it, conversation, records, cut, pictures });
-    if (waits(now) || !waits(it)) drawReasons({ ...now, duplicates: [] });
+    // A denial replaces the reason, so the one that was shown stays.
+    const { reason, evidence, owners } = waits(it) || now.status === "done" ? it : { ...now, reason: "" };
+    drawReasons({ reason, evidence, owners, waits: waits(now) });
   }
 
   function settle(tone, ...said) {
@@ -98,16 +100,16 @@ function card(it, whole) {
       const { action, answer, notices } = await post(`approvals/${it.id}`, { ...decision, digest: it.digest });
       const meant = decision.approve ? "done" : it.status === "unknown" ? "failed" : "denied";
       const [tone, ...said] = fate(action);
-      if (!whole && !waits(action)) show({ ...action, duplicates: it.duplicates });
+      if (!waits(action)) show(action);
       settle(action.status === meant ? tone : "warning", action.status === meant && h("b", words[meant]), said,
         answer && h("p", `The reply to ${it.customer}: ${answer}`), notices.map((notice) => h("p", notice)));
-      if (whole && !waits(action)) drawTop(action);
     } catch (error) {
       if (error.status !== 409) {
         foot.disabled = busy = false;
         fill(outcome);
         fill(trouble, error.message);
-        return focused.focus();
+        focused.focus();
+        return trouble.scrollIntoView({ block: "nearest" });
       }
       const now = await current();
       if (now && !waits(now)) show(now);

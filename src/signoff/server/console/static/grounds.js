@@ -64,9 +64,8 @@ export const story = (it, whole) => [
   gallery(it.run, it.pictures, "The user's picture"),
 ];
 
-export const reasons = (it, waits) => facts([
-  ["Why it waits", waits && it.reason],
-  ["Why it waited", !waits && it.standing === "approved" && it.status === "done" && it.reason],
-  ["Findings", it.evidence && scrolling("evidence", "Findings", it.evidence)],
-  ["Owner", waits && (it.owners.join(" or ") || "Any approver")],
+export const reasons = ({ reason, evidence, owners, waits }) => facts([
+  [waits ? "Why it waits" : "Why it waited", reason],
+  ["Findings", evidence && scrolling("evidence", "Findings", evidence)],
+  ["Owner", waits && (owners.join(" or ") || "Any approver")],
 ]);
