@@ -1,11 +1,12 @@
 """The console's views and searches on a ledger with 100,000 runs and 2,000 waiting approvals.
 
 A few runs go through the real graph on scripted models. SQL then copies them in bulk under new ids and customers, over
-30 days, so the copies would not verify. A real `signoff serve` answers the requests. It needs Linux, for CPU times.
+30 days, so the copies would not verify. A real `signoff serve` answers the requests. It needs Linux and Chromium.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
+from playwright.sync_api import sync_playwright
 
 from signoff.domain.records import Caller
 from signoff.graphs import api
@@ -26,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import databases
 import served
 
-DAYS, REPEATS, CUSTOMERS = 30, 5, 5000
+DAYS, REPEATS, CUSTOMERS, IDLE = 30, 5, 5000, 40
 POLL, STALE = 4, 120
 """As in app.js: the seconds between an idle tab's pulses, and between its loads of the whole view."""
 TEAM = """
@@ -146,6 +148,27 @@ def cpu_seconds(pid):
     return total
 
 
+def idle_tabs(server, keys):
+    """The share of a core that the server takes with no tab open, and with each of these open in Chromium."""
+
+    def share():
+        wall, cpu = time.perf_counter(), cpu_seconds(server.process.pid)
+        page.wait_for_timeout(IDLE * 1000)
+        return f"{(cpu_seconds(server.process.pid) - cpu) / (time.perf_counter() - wall):.2%}"
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        found = {"no tab": share()}
+        for view, key in keys.items():
+            page.goto(f"{server.url}/console#{view}")
+            page.get_by_label("Access key").fill(key)
+            page.keyboard.press("Enter")
+            page.wait_for_timeout(2 * POLL * 1000)
+            found[view] = share()
+            page.get_by_role("button", name="Sign out").click()
+    return found
+
+
 def measure(where, folder, runs, waiting):
     ledger = Ledger(where)
     run = fill(ledger, folder, runs, waiting)
@@ -166,10 +189,12 @@ def measure(where, folder, runs, waiting):
             spent[name] = statistics.median(cpus)
             times = " | ".join(f"{ms:,.0f} ms" for ms in (statistics.median(walls), max(walls), spent[name]))
             rows.append(f"| `{name}` | {times} | {len(reply.content) / 1000:,.1f} kB |")
+        tabs = idle_tabs(server, {"approvals": staff, "chat": user})
     print(f"{ledger.db.driver.engine.dialect.name}, load average {os.getloadavg()[0]:.1f}")
     print("| request | median | slowest | the server's CPU | size |\n|---|--:|--:|--:|--:|", *rows, sep="\n")
     idle = spent["pulse"] / POLL + max(spent.values()) / STALE
-    print(f"An idle tab on the dearest view: {idle / 10:.2f}% of a core\n")
+    print(f"The server's share of a core, measured: {tabs}")
+    print(f"An idle tab on the dearest view, computed: {idle / 10:.2f}%\n")
 
 
 def main():

@@ -10,6 +10,17 @@ from signoff.policies.measures.repairs import SUMS, Case
 _WHO = "team, worker, model, prompt"
 # A day leads both indexes, so that the rows of a period come already grouped.
 _WITHIN = "day >= :first AND day <= :last AND started >= :since AND started < :until AND :team IN ('', team)"
+_SAME = "{0}.rule = g.rule AND {0}.shadow = g.shadow AND {0}.gist = g.gist"
+_CASES = (
+    f"SELECT {', '.join(f'g.{name}' if name in SUMS else f'f.{name}' for name in Case._fields[:-1])},"
+    " COALESCE(q.message, '') FROM (SELECT rule, shadow, gist, MAX(entry) AS entry,"
+    " MAX(CASE WHEN requester <> :reader THEN entry END) AS quoted,"
+    " SUM(CASE WHEN requester <> :reader THEN said ELSE 0 END) AS said,"
+    f" {', '.join(f'SUM({name}) AS {name}' for name in SUMS if name != 'said')}"
+    f" FROM findings WHERE {_WITHIN} AND fate <> '' GROUP BY day, {_WHO}, rule, shadow, gist) g"
+    f" JOIN findings f ON f.entry = g.entry AND {_SAME.format('f')}"
+    f" LEFT JOIN findings q ON q.entry = g.quoted AND {_SAME.format('q')} ORDER BY f.entry"
+)
 
 
 def scorecard(db: Database, period: Period, by: measure.By = "prompt", *, reader: str = "") -> measure.Scorecard:
@@ -28,19 +39,7 @@ def scorecard(db: Database, period: Period, by: measure.By = "prompt", *, reader
             **values,
         )
     ]
-    sums = ", ".join(f"SUM({name}) AS {name}" for name in SUMS)
-    cases = [
-        Case(*row)
-        for row in db.rows(
-            f"SELECT {', '.join(f'g.{name}' if name in SUMS else f'f.{name}' for name in Case._fields[:-1])},"
-            " CASE WHEN f.requester = :reader THEN '' ELSE f.message END"
-            f" FROM (SELECT MAX(entry) AS entry, rule, shadow, gist, {sums} FROM findings WHERE {_WITHIN}"
-            f" AND fate <> '' GROUP BY day, {_WHO}, rule, shadow, gist, requester = :reader) g JOIN findings f"
-            " ON f.entry = g.entry AND f.rule = g.rule AND f.shadow = g.shadow AND f.gist = g.gist ORDER BY f.entry",
-            **values,
-            reader=reader,
-        )
-    ]
+    cases = [Case(*row) for row in db.rows(_CASES, **values, reader=reader)]
     flags = []
     for now in measure.current(tallies):
         latest = db.rows(

@@ -65,5 +65,5 @@ export function open(root, page) {
     fill(list, runs.length ? h("div.card.flush", table(COLUMNS, runs.map(cells))) : none, pager(page, more));
     // A new run must not take the keyboard's place in the list.
     if (focused) list.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
-  }, { get every() { return page.query.q || page.query.customer ? 30000 : 0; } });
+  }, { get every() { return filtered(page) && !page.query.thread ? 15000 : 0; } });
 }
