@@ -11,7 +11,7 @@ from signoff.domain.errors import SignoffError, ToolError
 from signoff.routing.classifier.examples import read_csv
 from signoff.team import schema
 from signoff.tools.base import Invocation
-from signoff.tools.tables import table_readers
+from signoff.tools.tables import table_files, table_readers
 from signoff.tools.tables import tool as tables
 
 CLEAN = "name,zip,total\nZoë,01234,1234.5\nBob,90210,-7\n"
@@ -167,6 +167,66 @@ def test_what_was_left_out_or_left_as_text_is_said(read):
     assert "`header: 2`" in read("Who,Values\nname,n\nx,1\ny,2\n")["notes"][0]
     assert "as spreadsheets do" in read("a,date\nx,46027.5\n")["notes"][0]
     assert "holds 'about 3'" in read("a,n\nx,1\ny,2\nz,about 3\n")["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("top", "between"),
+    [
+        ("", "\nitem,n\n"),
+        ("", ",\nITEM,N,\n"),
+        ("Stock\n", "\nStock\nitem,n\n"),
+        ("Shop,12\n\n", "\nShop,12\nitem,n\n"),
+    ],
+)
+def test_a_repeated_header_loses_no_row_and_adds_none(read, top, between):
+    data = read(f"{top}item,n\na,1\nb,2\n{between}c,4\nd,8\n")
+    assert (data["columns"], data["rows"]) == (["item", "n"], [["a", 1], ["b", 2], ["c", 4], ["d", 8]])
+    assert len(data.get("notes", [])) == bool(top)
+
+
+@pytest.mark.parametrize(
+    ("body", "closing"),
+    [
+        ("a;1.200,50 €;1\nb;-7,25 €;2\nc;30,00 €;4\n", "Gesamtergebnis;1.223,25 €;7\nQuelle: Kasse\n"),
+        ("2024;10;x\n2025;20;y\n2026;30;z\n", "\n總和;60;\n"),
+        ("a;10;EUR\nb;20;EUR\nc;30;EUR\n", ";60;EUR\n"),
+        ("a;33.33;5%\nb;33.33;9%\nc;33.35;7%\n", "합계;100.02;7%\n"),
+        ("".join(f"r{n};{n};\n" for n in range(30)), "Yhteensä;435;\n"),
+        ("a;11;\nb;20;\nN Ergebnis;31;\nc;40;\nd;52;\nS Ergebnis;92;\n", "Razem;123;\n"),
+    ],
+    ids=["amounts and a footnote", "under years", "no label", "rounded, with an average", "long", "subtotals"],
+)
+def test_a_totals_row_is_known_by_its_sums_in_any_language(read, body, closing):
+    data = read(f"k;v;w\n{body}{closing}")
+    assert data["rows"] == read(f"k;v;w\n{body}", drop_totals=False)["rows"]
+    assert "sums those above" in data["notes"][0] and closing.split(";")[1] in data["notes"][0]
+    assert ("subtotals" in data["notes"][-1]) == ("Ergebnis" in body)
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "noted"),
+    [
+        ("a,125,1\nb,250,2\nc,375,3\n", {}, True),
+        ("a,10,\nb,20,\nc,30,\nd,60,\n", {}, True),
+        ("a,125,\nb,0,\nc,0,\nd,125,\n", {}, False),
+        ("a,101,Rome\nb,20,Oslo\nc,30,Bern\nd,151,Linz\n", {}, False),
+        ("a,101,1\nb,20,2\nc,30,3\nd,151,4\n", {}, False),
+        ("a,101,\nb,20,\nc,30,\na,151,\n", {}, False),
+        ("a,101,\nb,20,\nc,30,\nRazem,151,\n", {"drop_totals": False}, False),
+    ],
+)
+def test_a_record_that_happens_to_equal_a_sum_is_kept(read, body, options, noted):
+    data = read(f"k,v,w\n{body}", **options)
+    assert len(data["rows"]) == body.count("\n")
+    assert ["equals the sum" in note for note in data.get("notes", [])] == [True] * noted
+
+
+def test_copies_are_made_again_when_the_readers_change(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    tool = over(tmp_path / "t.csv")
+    monkeypatch.setattr(table_files, "FORMAT", table_files.FORMAT + 1)
+    monkeypatch.setattr(table_readers.table_text, "rows", lambda *_: iter([["name"], ["anew"]]))
+    assert ask(tool)["rows"] == [["anew"]]
 
 
 @pytest.mark.parametrize("content", ["name,city\nAnn,Rome\nSmith, Bob,Oslo\nEve,Bern\n", "a,b\nw,x\nx,y,z\n"])

@@ -90,7 +90,7 @@ class Tables(ToolSection):
     text: Names = []
     """Columns to keep as they are written."""
     drop_totals: bool = True
-    """Leaves out closing rows that are labelled as totals."""
+    """Leaves out closing rows that are labelled as totals, or that sum the rows above."""
 
     def stated(self) -> dict[str, Stated]:
         return {"query_tables": Stated(harmless=("sql",))}

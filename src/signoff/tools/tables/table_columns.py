@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import filterfalse
 
 from signoff.domain.errors import SignoffError
@@ -51,6 +52,14 @@ _ORDERS = {"day-first": ["%d %m"], "month-first": ["%m %d"], "named": ["%d %b", 
 _ABOUT_TIME = re.compile(r"(?i)date|datum|timestamp|^(day|when|time|created|updated)$|_(at|on)$")
 _SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")
 _RIVALS = {"decimal": (".", ","), "dates": ("day-first", "month-first")}
+
+
+def number(cell: str, mark: str) -> Decimal | None:
+    """A cell's value, if it is a number with this decimal mark."""
+    if not _READINGS[mark](cell):
+        return None
+    size = Decimal(re.sub(f"{_UNIT}|[^-+0-9eE{mark}]", "", cell).strip("-+").replace(",", "."))
+    return -size if re.search("[(\u2212]|(^|[^eE])-", cell) else size
 
 
 def literal(text: str) -> str:

@@ -20,6 +20,8 @@ from signoff.tools import files
 from signoff.tools.tables.table_columns import literal, quoted
 from signoff.tools.tables.table_readers import EMPTY, OFFLINE, READERS, Part, read
 
+FORMAT = 2
+"""Raise it when a reader gives other rows or notes, so that copies are made afresh."""
 _DATABASES = (".sqlite", ".sqlite3", ".db")
 
 
@@ -34,7 +36,8 @@ def _parts(path: Path, spec: schema.Tables) -> list[Part]:
         folder = (
             home() / "tables" / _digest(path, spec.model_dump(exclude={"tables", *schema.ToolSection.model_fields}))
         )
-        copy = folder / _digest(version("signoff"), [(one.st_size, one.st_mtime_ns, one.st_ino) for one in states])
+        stamps = [(one.st_size, one.st_mtime_ns, one.st_ino) for one in states]
+        copy = folder / _digest(version("signoff"), FORMAT, stamps)
         index = copy / "index.json"
         if not index.exists():
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,9 +9,12 @@ from itertools import chain, islice, zip_longest
 from signoff.domain.errors import SignoffError
 from signoff.team import schema
 from signoff.tools.tables.table_sheet import TOTAL, Spans
+from signoff.tools.tables.table_totals import totals
 
 HEADER_WITHIN = 100
 MAX_COLUMNS = 2000
+SUMMED_CELLS = 500_000
+"""Rows are held to be added up, so in a larger table a total is known only by its label."""
 _FOOTER_ROWS = 10
 _FIGURE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")
 _YEAR_OR_DATE = re.compile(r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
@@ -32,6 +35,10 @@ def _words(cells: list[str]) -> bool:
     return not any(map(_FIGURE.fullmatch, cells))
 
 
+def _same(cells: list[str], other: list[str]) -> bool:
+    return all(one.casefold() == two.casefold() for one, two in zip_longest(cells, other, fillvalue=""))
+
+
 def _tidy(cells: list[str]) -> list[str]:
     if not "".join(cells).isascii():
         cells = [unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in cells]
@@ -48,7 +55,7 @@ def _header(head: list[Row]) -> int:
     if width == 2:  # Export details, such as `Account,1042`, are as wide as this table. An empty row ends them.
         for (before, _), (after, names), (_, data) in zip(head[at:10], head[at + 1 :], head[at + 2 :], strict=False):
             if after > before + 1 and _filled(names) == 2 and _words(names) and not _words(data):
-                return after
+                return next(number for number, earlier in head if _same(earlier, names))  # A header may be repeated.
     above = head[at - 1][1] if at else []
     below = head[at + 1][1] if at + 1 < len(head) else []
     if _filled(above) > 1 and head[at - 1][0] == number - 1 and len(below) <= len(above) < len(cells):
@@ -131,14 +138,14 @@ class Layout:
             self.notes.append("No row names the columns. If one does, set `header` to its number.")
         if titles := [cells for number, cells in head if number < start or number <= -start]:
             self.notes.append(f"Above the table: {' '.join(filter(None, chain(*titles)))[:80]!r}.")
-        head = [row for row in head if row[0] > abs(start) and row[1] != self.header]
+        head = list(self._without_repeats((row for row in head if row[0] > abs(start)), titles))
         if len(head) > 1 and _units(head[0][1], head[1][1]):
             units = ", ".join(filter(None, head.pop(0)[1]))
             self.notes.append(f"Units or a rule under the header, left out: {units[:80]}.")
         wordy = [(number, _filled(cells)) for number, cells in head if _words(cells)]
         if spec.header is None and len(head) > 2 and wordy == [(head[0][0], len(self.header))]:
             self.notes.append(f"Row {head[0][0]} has no figures. If it names the columns, set `header: {head[0][0]}`.")
-        self._rows = chain(head, filled)
+        self._rows = self._without_repeats(chain(head, filled), titles)
 
     def body(self) -> Iterator[list[str]]:
         """The data rows, each as wide as the header."""
@@ -155,8 +162,23 @@ class Layout:
             if not inner and (self._total(cells, _MAYBE_TOTAL) or (any(cells[1:2]) and self._total(cells[1:]))):
                 inner = number
                 self.notes.append(f"Row {number} may be a subtotal: keep such rows out of sums.")
-            if cells != self.header:  # Files that were joined repeat it.
-                yield cells
+            yield cells
+
+    def _without_repeats(self, rows: Iterator[Row], titles: list[list[str]]) -> Iterator[Row]:
+        """Files that were joined, and reports of several pages, repeat the header and the titles above it."""
+        first = self.header[0].casefold()
+        held: list[Row] = []
+        for row in rows:
+            if row[1][0].casefold() == first and _same(row[1], self.header):
+                held.clear()
+            elif row[1] in titles and len(held) < len(titles):
+                held.append(row)
+            else:
+                if held:
+                    yield from held
+                    held.clear()
+                yield row
+        yield from held
 
     def _noting_a_second_table(self, rows: Iterator[Row]) -> Iterator[Row]:
         """One begins with a row of words after a gap, or after a gap and a title, where the first had figures."""
@@ -164,7 +186,7 @@ class Layout:
         for row in rows:
             yield row
             number, cells = row
-            if last and number > last[0] + 1 and _words(cells) and not _words(last[1]) and cells != self.header:
+            if last and number > last[0] + 1 and _words(cells) and not _words(last[1]):
                 if _filled(cells) == 1:
                     continue
                 self.notes.append(f"Row {number} may begin a second table, whose rows are mixed in: move it out.")
@@ -178,15 +200,36 @@ class Layout:
         rest = list(filter(None, cells))[1:]
         return bool(rest) and all(_FIGURE.fullmatch(cell) or cell == "-" or cell[0] == "=" for cell in rest)
 
+    def _sums(self, row: Row, above: list[list[str]]) -> bool:
+        """Whether the last row with figures is to be left out, with the footnotes under it."""
+        number, cells = row
+        if not (found := totals(cells, above)):
+            return False
+        shown = repr(" | ".join(filter(None, cells))[:120])
+        if not found.sure:
+            self.notes.append(f"Row {number}, {shown}, equals the sum of those above: if a total, keep it out of sums.")
+            return False
+        self.notes.append(f"Row {number}, {shown}, sums those above, so the rows from it on are left out.")
+        if found.subtotals:
+            self.notes.append("Some rows are subtotals: keep them out of sums.")
+        return True
+
     def _without_footer(self) -> Iterator[Row]:
         tail: deque[Row] = deque()
+        above: list[list[str]] = []
+        room = SUMMED_CELLS // len(self.header) if self.spec.drop_totals else 0
         for row in self._rows:
             tail.append(row)
+            if (room := room - 1) >= 0:
+                above.append(row[1])
             if len(tail) > _FOOTER_ROWS:
                 yield tail.popleft()
         rows = list(tail)
         wide = _filled(self.header) > 1
+        last = max((at for at, (_, cells) in enumerate(rows) if _filled(cells) > 1 or not _words(cells)), default=-1)
         for at, (number, cells) in enumerate(rows):
+            if at == last and room >= 0 and not self._total(cells) and self._sums(rows[at], above[: at - len(rows)]):
+                return
             apart = (at and number > rows[at - 1][0] + 1) or cells[0].startswith("```")
             if (apart or (at and self._total(cells))) and all(
                 self._total(rest) or (wide and _filled(rest) == 1 and _words(rest)) for _, rest in rows[at:]
