@@ -160,6 +160,6 @@ def _passages(kind: str, content: bytes) -> Iterator[Source | Note]:
             if isinstance(found, Note):
                 yield found
             else:
-                yield Source(ref=f", page {found.page}" if found.page else "", text=clean(found.body))
+                yield Source(ref=f", {found.place}" if found.place else "", text=clean(found.body))
     except Exception as error:  # The PDF parser fails in many ways.
         raise Unreadable(str(error)) from error

@@ -17,7 +17,7 @@ from signoff.models import encoder
 from signoff.tools.documents import keywords, passages
 from signoff.tools.documents.sections import Note
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when the tables change, or a reader gives other passages, so that indexes are built afresh."""
 STEP_SECONDS = 2.0
 
@@ -77,7 +77,7 @@ class PassageStore:
     def _add(self, name: str, path: Path, stamp: str) -> None:
         found, notes = passages.read(path)
         for passage in found:
-            place = [f"page {passage.page}"] if passage.page else passage.headings[-1:]
+            place = [passage.place] if passage.place else passage.headings[-1:]
             title = " ".join([name.removesuffix(path.suffix).replace("_", " "), *passage.headings])
             # "Fees" under "Returns" is not "Fees" under "Shipping", so the reader gets the whole trail.
             text = f"{' > '.join(passage.headings)}\n{passage.body}".strip()

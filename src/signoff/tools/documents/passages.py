@@ -8,19 +8,20 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from signoff.tools.documents import read_html, read_pdf, read_text, read_word
+from signoff.tools.documents import read_html, read_pdf, read_slides, read_text, read_word
 from signoff.tools.documents.sections import MAX_MEGABYTES, Note, Passage, Unreadable, clean
 
 PASSAGE_CHARS = 1300
 HEADER_CHARS = 200
 ILLUSTRATED_MEGABYTES = 250
-"""For PDF and Word files, whose size is mostly pictures."""
+"""For PDF, Word and PowerPoint files, whose size is mostly pictures."""
 
 READERS: dict[str, Callable[[bytes], Iterable[Passage | Note]]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), read_text.markdown),
     **dict.fromkeys((".txt", ".text", ".rst", ""), read_text.text),
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html.read),
     **dict.fromkeys((".docx", ".docm"), read_word.read),
+    **dict.fromkeys((".pptx", ".pptm"), read_slides.read),
     ".pdf": read_pdf.read,
 }
 
@@ -46,8 +47,8 @@ def _sections(path: Path) -> list[Passage | Note]:
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("cannot be opened")
         if (reader := READERS.get(path.suffix.lower())) is None:
-            raise Unreadable("not Markdown, text, HTML, PDF or .docx")
-        limit = ILLUSTRATED_MEGABYTES if reader in (read_pdf.read, read_word.read) else MAX_MEGABYTES
+            raise Unreadable("not Markdown, text, HTML, PDF, .docx or .pptx")
+        limit = ILLUSTRATED_MEGABYTES if reader in (read_pdf.read, read_word.read, read_slides.read) else MAX_MEGABYTES
         if status.st_size > limit * 2**20:
             raise Unreadable(f"over {limit} MB; split it")
         content = path.read_bytes()

@@ -2,19 +2,22 @@
 
 import logging
 from collections.abc import Iterator
+from functools import cache
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
-from signoff.tools.documents.sections import MAX_MEGABYTES, Note, Passage, Unreadable
+from signoff.tools.documents import reading_order
+from signoff.tools.documents.sections import MAX_MEGABYTES, Note, Passage, Unreadable, some_of
 
 if TYPE_CHECKING:
     from pypdf import PageObject
+
+    from signoff.tools.documents.pdf_glyphs import Pages
 
 MAX_PAGES = 10_000
 PAGE_MEGABYTES = 10
 STAMP_CHARS = 30
 """A scanner may add this much text to a picture of a page, such as its number."""
-_NAMED_PAGES = 5
 
 
 def read(content: bytes) -> Iterator[Passage | Note]:
@@ -29,6 +32,7 @@ def read(content: bytes) -> Iterator[Passage | Note]:
         raise Unreadable(f"over {MAX_PAGES:,} pages; split it")
     missed: dict[str, list[int]] = {}
     left = MAX_MEGABYTES * 2**20
+    placed = cache(lambda: _placed(content))
     for number, page in enumerate(document.pages, 1):
         try:
             text, problem = _page(page)
@@ -36,15 +40,24 @@ def read(content: bytes) -> Iterator[Passage | Note]:
             raise Unreadable(f"page {number} unpacks to too much; export it again") from None
         except Exception:  # A damaged page can fail anywhere in the parser.
             text, problem = "", "damaged"
+        if reading_order.RIGHT_TO_LEFT.search(text):
+            try:
+                text = reading_order.text(placed().glyphs(number))
+            except Exception:  # This parser mends fewer flaws, and the words can still be found.
+                problem = "its right-to-left text may be out of order; export it again"
         if (left := left - len(text)) < 0:
             raise Unreadable(f"over {MAX_MEGABYTES} MB of text; split it")
         if problem:
             missed.setdefault(problem, []).append(number)
-        yield Passage((), text, number)
+        yield Passage((), text, f"page {number}")
     for problem, pages in missed.items():
-        more = f" and {len(pages) - _NAMED_PAGES} more" if len(pages) > _NAMED_PAGES else ""
-        which = f"page{'s' * (len(pages) > 1)} {', '.join(map(str, pages[:_NAMED_PAGES]))}{more}: "
-        yield Note(problem if len(pages) == len(document.pages) else which + problem)
+        yield Note(some_of("page", pages, len(document.pages)) + problem)
+
+
+def _placed(content: bytes) -> "Pages":
+    from signoff.tools.documents.pdf_glyphs import Pages
+
+    return Pages(content)
 
 
 def _page(page: "PageObject") -> tuple[str, str]:

@@ -9,9 +9,10 @@ from signoff.domain.errors import SignoffError
 
 HEADING_CHARS = 100
 MAX_MEGABYTES = 50
+_NAMED = 5
 
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*[mK]|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff\ud800-\udfff]")
-_SPACES = re.compile("[\xa0\u2007\u202f]")
+_SPACES = re.compile("[\xa0\u2007\u202f\u2061]")
 
 
 class Unreadable(SignoffError):
@@ -23,7 +24,8 @@ class Passage:
     headings: tuple[str, ...]
     """Where in the file it is, outermost first."""
     body: str
-    page: int | None = None
+    place: str = ""
+    """What it is cited by in place of its heading, such as `page 3`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ def clean(text: str) -> str:
     """The same text however it was saved: one kind of line end, space and accent, and nothing invisible."""
     text = unicodedata.normalize("NFC", _SPACES.sub(" ", _UNSEEN.sub("", text)))
     return "\n".join(line.rstrip() for line in text.splitlines())
+
+
+def some_of(unit: str, numbers: list[int], total: int) -> str:
+    """How a note on some pages or slides begins. Empty if it is true of them all."""
+    more = f" and {len(numbers) - _NAMED} more" if len(numbers) > _NAMED else ""
+    which = f"{unit}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_NAMED]))}{more}: "
+    return "" if len(numbers) == total else which
 
 
 def span(stated: str | None) -> int:

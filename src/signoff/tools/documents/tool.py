@@ -65,7 +65,7 @@ def _not_searched(unreadable: dict[str, str], limit: int) -> str:
 def _warning(spec: schema.Documents) -> str:
     if any(Path(name).suffix.lower() in READERS for name in files.locate([spec.documents])):
         return ""
-    fix = "`documents` reads Markdown, text, HTML, PDF and .docx. For a spreadsheet, use `tables`."
+    fix = "`documents` reads Markdown, text, HTML, PDF, .docx and .pptx. For a spreadsheet, use `tables`."
     return f"`{spec.documents.name}` holds nothing to search. {fix}"
 
 
