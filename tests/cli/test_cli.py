@@ -295,6 +295,12 @@ def test_init_writes_a_priced_team_for_the_key_that_is_set(tmp_path, monkeypatch
     assert data("check")["warnings"] == []
 
 
+def test_init_names_the_command_that_installs_a_missing_provider(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    monkeypatch.setattr("signoff.cli.team.find_spec", lambda _: None)
+    assert 'provider: run `pip install ".[anthropic]"` in Signoff\'s checkout.' in cli("init").output
+
+
 def test_check_asks_for_no_examples_where_a_route_takes_every_request(shop):
     assert "classifier" in cli("check", "--team", shop.team(routes=[{"match": "refund", "to": "billing"}])).stderr
     assert "classifier" not in cli("check", "--team", shop.team(routes=[{"match": ".", "to": "billing"}])).stderr

@@ -1,5 +1,6 @@
 """What holds on every backend. Each goes through its provider's own client library to a scripted stand-in."""
 
+import io
 import json
 import logging
 import os
@@ -15,6 +16,8 @@ import pytest
 from conftest import Shop
 from endpoints import fresh_door  # noqa: F401
 from langchain_core.callbacks import BaseCallbackHandler
+from PIL import Image
+from reviewers import Reviewer
 from typer.testing import CliRunner
 from wires import WIRES
 from wires.standin import KEY, Fault, Say
@@ -24,6 +27,9 @@ from signoff.cli import app
 from signoff.domain.home import home
 from signoff.ledger import open_ledger
 from signoff.models import gateway
+from signoff.review.isolation.process.judging import own_copy
+from signoff.review.isolation.signatures import Keys
+from signoff.testing import Script
 
 ANSWER, DRAFT = "We are open from Monday to Friday.", "Half of a thought that nobody should read"
 LOOKUP = {"python": "shop:lookup", "effect": "read"}
@@ -154,7 +160,13 @@ for team, approval in zip(sys.argv[1::2], sys.argv[2::2]):
 """
 
 
+def photo(colour):
+    Image.new("RGB", (8, 8), colour).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
 def test_reasoning_survives_an_approval_in_another_process_and_is_erased_with_its_thread(tmp_path, subtests):
+    photos = [photo(colour) for colour in ("red", "green", "blue")]
     with ExitStack() as stack:
         cases = []
         for name, kind in WIRES.items():
@@ -162,7 +174,8 @@ def test_reasoning_survives_an_approval_in_another_process_and_is_erased_with_it
             wire, shop = stack.enter_context(kind()), Shop(tmp_path / name)
             wire.play(Say(calls=(("refund", {"order": "1042", "amount": 25}),)), "That is done.")
             file = team(shop, wire, {"tools": [{"python": "shop:refund"}]}, params=wire.reasoning)
-            cases.append((name, wire, shop, str(file), ask(file, "Refund 25 on order 1042")))
+            waiting = signoff.run("Refund 25 on order 1042", file, worker="clerk", attach=photos)
+            cases.append((name, wire, shop, str(file), waiting))
             assert (cases[-1][-1]["outcome"], shop.effects) == ("waiting", []), cases[-1][-1]["reason"]
         pairs = [part for *_, file, waiting in cases for part in (file, waiting["approvals"][0]["id"])]
         other = subprocess.run([sys.executable, "-c", APPROVE, *pairs], capture_output=True, text=True)
@@ -171,6 +184,7 @@ def test_reasoning_survives_an_approval_in_another_process_and_is_erased_with_it
             assert (wire.rejected, len(shop.effects)) == ([], 1), other.stderr
             first, second = wire.exchanges
             assert first.seal in second.text or first.thought in second.text
+            assert second.text.count("4AAQSkZJRg") == len(photos)  # how a JPEG starts
             check_books(wire, waiting["run"])
     # The first command turns standard output aside for the rest of its process.
     assert (other.stdout + other.stderr).count("That is done.") == len(cases)
@@ -248,6 +262,67 @@ def test_a_429_is_free_and_waited_out_and_only_the_gateway_tries_again(shop, wir
     assert result["answer"] == ANSWER, result["reason"]
     assert sum(waits) == pytest.approx(3, abs=0.01)
     check_books(wire, result["run"])
+
+
+def test_an_outage_leaves_the_days_cap_for_afterwards(shop, wire):
+    wire.play(Fault(503), Fault(503), ANSWER)
+    file = team(shop, wire, retries=0, sections={"limits": {"day": {"tokens": 8000}, "tries": 1}})
+    assert [ask(file)["outcome"] for _ in range(3)] == ["failed", "failed", "done"]
+
+
+@wires("completions", "gemini", "ollama")  # whose streams open with the model's first words
+@pytest.mark.parametrize(("delivery", "then"), [("error inside", "done"), ("cut", "stopped")])
+def test_so_does_one_that_is_told_at_the_start_of_a_stream(shop, wire, delivery, then):
+    events = wire.events
+    wire.events = lambda sent: list(events(sent))[: None if sent.number else 1]
+    wire.play(Say(DRAFT, delivery=delivery), *[ANSWER] * (then == "done"))
+    file = team(shop, wire, retries=0, stream=True, sections={"limits": {"day": {"tokens": 8000}, "tries": 1}})
+    assert [ask(file)["outcome"] for _ in range(2)] == ["failed", then]
+
+
+@wires("completions", "responses", "anthropic", "bedrock", "ollama")
+@WHOLE_AND_STREAMED
+def test_a_recitation_with_no_content_is_a_refusal(shop, wire, stream):
+    reply = wire._reply
+    wire._reply = lambda *args, **more: reply(*args, **more) | {"candidates": [{"finishReason": "RECITATION"}]}
+    wire.play("Half", "Half")
+    result = ask(team(shop, wire, stream=stream))
+    assert result["outcome"] == "failed" and "refused" in result["reason"]
+
+
+@wires("completions", "gemini", "bedrock", "ollama")
+def test_a_chat_model_object_reasons_and_is_counted_and_nothing_is_stored_at_its_provider(wire):
+    from langchain_anthropic import ChatAnthropic
+    from langchain_openai import ChatOpenAI
+
+    def lookup(order: str) -> str:
+        """Finds an order."""
+        return "delivered"
+
+    kind = ChatOpenAI if wire.entry["provider"] == "openai" else ChatAnthropic
+    thinking = wire.reasoning if kind is ChatAnthropic else {}  # ChatOpenAI picks the Responses API by itself
+    chat = kind(model=wire.entry["model"], base_url=wire.url, api_key=KEY, **thinking)
+    clerk = {"does": "Helps", "tools": [signoff.tool(lookup, effect="read")]}
+    wire.play(Say(calls=(("lookup", {"order": "1042"}),)), ANSWER)
+    result = signoff.Team(models={"cheap": chat}, workers={"clerk": clerk}).run("Order 1042?")
+    assert result["answer"] == ANSWER, result["reason"]
+    first, second = wire.exchanges
+    assert first.seal in second.text and KEY not in stored()
+    check_books(wire, result["run"])
+
+
+def test_an_isolated_reviewer_judges_and_the_graph_pays(shop, wire, monkeypatch):
+    keys, token = Keys.new()
+    monkeypatch.setenv("SIGNOFF_REVIEWER_TOKEN", token)
+    wire.play(json.dumps({"findings": [], "verdict": "pass", "confidence": 0.9}))
+    with Script(clerk=ANSWER) as script:
+        models = {"cheap": {"model": "gpt-5-mini", "base_url": script.url}, "reviewer": entry(wire)}
+        sections = {"models": models, "workers": {"clerk": {"does": "Helps", "review": {"rubric": "Be polite."}}}}
+        with Reviewer(own_copy(shop.team(**sections)), keys) as reviewer:
+            result = ask(shop.team(isolation={"url": reviewer.url, "public_key": keys.public}, **sections))
+    assert result["answer"] == ANSWER, result["reason"]
+    [cost] = [row for row in result["costs"] if row["agent"] == "reviewer"]
+    assert cost["input_tokens"] == wire.exchanges[0].usage.input and cost["usd"] > 0
 
 
 @WHOLE_AND_STREAMED

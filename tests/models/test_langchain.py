@@ -20,8 +20,9 @@ from signoff.models import dialects, prices, reasoning
 from signoff.models.backends import backend_for, messages, providers
 from signoff.models.backends.failures import Failure
 from signoff.models.backends.replies import Tokens
+from signoff.observe.tracing.masking import Mask
 from signoff.team import loader
-from signoff.team.schema import Model
+from signoff.team.schema import Model, Team
 from signoff.testing import Response, Script
 from signoff.testing.endpoint import Endpoint
 
@@ -124,6 +125,12 @@ def test_an_object_is_tried_once_left_as_it_was_and_keeps_its_key(kind, server):
     assert KEY not in f"{failed.value} {model!r} {model.model_dump_json()}"
 
 
+def test_an_objects_key_and_headers_are_masked_in_traces(server):
+    chat = given("openai", server.url).model_copy(update={"default_headers": {"X-Gate": "Bearer made-up-gate"}})
+    team = Team.model_validate({"models": {"cheap": chat}, "workers": {"writer": {"does": "Writes"}}})
+    assert Mask(team).content(f"Say {KEY}, made-up-gate") == "Say [masked], [masked]"
+
+
 def test_a_bedrock_object_has_to_have_its_own_retries_off(server):
     from langchain_aws import ChatBedrockConverse
 
@@ -216,6 +223,12 @@ def test_a_schema_that_a_grammar_would_narrow_is_told_in_words(server):
     native, worded = (request.body for request in server.requests)
     assert native["output_config"]["format"]["schema"]["properties"]["size"]["enum"] == ["S", "L"]
     assert "output_config" not in worded and '"args"' in worded["system"][0]["text"]
+
+
+def test_the_responses_api_is_told_that_a_schema_is_not_strict(server):
+    with pytest.raises(Failure, match="HTTP 503"):
+        send(entry("openai", server), schema={"type": "object"})
+    assert server.requests[0].body["text"]["format"]["strict"] is False
 
 
 def test_reasoning_goes_only_to_its_model_and_is_counted_as_it_was_written():

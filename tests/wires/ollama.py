@@ -4,6 +4,9 @@ import json
 
 from wires.standin import StandIn, pieces, require
 
+PICTURE_TOKENS = 3000
+"""Qwen2.5-VL's for 1,536 pixels square."""
+
 
 def line(data):
     return json.dumps(data).encode() + b"\n"
@@ -25,7 +28,9 @@ class Ollama(StandIn):
         require(sent.path == "/api/chat", "404 page not found")
         # The real one takes both of these in silence: it writes without end, and it drops the oldest messages.
         require(options["num_predict"] > 0, "No output limit was set.")
-        require(len(sent.text) // 4 < options.get("num_ctx", 4096), "The prompt would be truncated.")
+        images = [image for message in sent.body["messages"] for image in message.get("images") or ()]
+        size = (len(sent.text) - sum(map(len, images))) // 4 + PICTURE_TOKENS * len(images)
+        require(size < options.get("num_ctx", 4096), "The prompt would be truncated.")
         for message in sent.body["messages"]:
             require(message["role"] in ("system", "user", "assistant", "tool"), "invalid role")
             require(isinstance(message.get("content", ""), str), "cannot unmarshal array into content of type string")

@@ -165,3 +165,11 @@ def test_no_new_plan_hands_an_unsupervised_agent_its_step_again(shop):
 def test_a_review_setting_that_an_agent_cannot_keep_is_refused(shop, key, unsupervised):
     with pytest.raises(TeamError, match=f"Remove `review.{key}`"):
         load(team(shop, "http://127.0.0.1:1/v1", "shop:plain", review={key: 2}, unsupervised_effects=unsupervised))
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_an_outage_of_an_agents_model_leaves_the_days_cap_for_afterwards(shop, status):
+    down = Response(status, {"error": {"message": "Busy"}}, {"x-should-retry": "false"})
+    with Script(mine=[down, down, "Hello."]) as script:
+        path = team(shop, script.url, "shop:plain", {"day": {"tokens": 8000}, "tries": 1}, checks=[])
+        assert [script.run("Hi", path)["outcome"] for _ in range(3)] == ["failed", "failed", "done"]

@@ -61,7 +61,7 @@ def init(
         option = "" if folder == Path() else f" --team {shlex.quote(str(team))}"
         screen.say(f"Wrote {team} and the {len(files) - 1} files that it uses. Models: {', '.join(models.values())}.")
         if provider and not find_spec((needed := PROVIDERS[provider]).module):
-            screen.say(f"First install its provider: pip install {needed.install}", "yellow")
+            screen.say(f"First install its provider: run {needed.install}.", "yellow")
         requests = (request for worker in loader.outline(team).workers.values() for request in worker.examples)
         screen.say(f"Try it: signoff run{option} {shlex.quote(next(requests, '...'))}")
 

@@ -9,3 +9,9 @@ def integrations() -> Mapping[str, tuple[str, str, Callable[..., Any]]]:
     from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
     return _BUILTIN_PROVIDERS
+
+
+def speaks_responses(chat: Any, tools: object) -> bool:
+    """Whether a call with these tools goes to OpenAI's Responses API. Unless told, ChatOpenAI decides for each call."""
+    decide = getattr(chat, "_use_responses_api", None)
+    return bool(decide(chat.model_kwargs | {"tools": tools or []}) if decide else False)

@@ -1,5 +1,6 @@
 """The gateway for calls that a user's own agent makes: each is recorded, limited and paid for before it is sent."""
 
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -12,11 +13,16 @@ from signoff.domain.errors import Halted, ModelError, SignoffError
 from signoff.ledger import Ledger
 from signoff.ledger.calls import Usage
 from signoff.models import budget, pictures
+from signoff.models.backends import failures, providers, quirks
 from signoff.models.backends import messages as replies
-from signoff.models.backends import providers, quirks
 from signoff.models.backends.replies import Tokens
 from signoff.observe import tracing
 from signoff.team.schema import Model, Team
+
+_FAULTS = {
+    quirks.CUT_OFF: "The reply of the agent's model was cut off. Raise its `max_tokens`.",
+    quirks.REFUSED: "The agent's model refused to answer.",
+}
 
 
 class Meter(BaseCallbackHandler):
@@ -70,23 +76,26 @@ class Meter(BaseCallbackHandler):
         reply = response.generations[0][0]
         message = getattr(reply, "message", None)
         how = (reply.generation_info or {}) | getattr(message, "response_metadata", {})
-        cut = message and quirks.fault(replies.endings(message, how)) in (quirks.CUT_OFF, quirks.REFUSED)
-        self.fault = ModelError("The reply of the agent's model was cut off. Raise its `max_tokens`.") if cut else None
+        told = _FAULTS.get(quirks.fault(replies.endings(message, how))) if message else None
+        self.fault = ModelError(told) if told else None
         self._settle(run_id, getattr(message, "usage_metadata", None), reply.text, str(self.fault or ""))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        status, _headers, said = failures.http_error(error) or (0, {}, "")
         if run_id in self._open:
             self.fault = ModelError(f"The agent's model {self.model} failed with {type(error).__name__}.")
-            status = getattr(error, "status_code", 0)
-            if self._pictures and pictures.is_rejection(self._open[run_id][1], status, str(error)):
+            if self._pictures and pictures.is_rejection(self._open[run_id][1], status, said):
                 self.fault = pictures.NoPictures.rejected(str(self.fault))
-        self._settle(run_id, None, None, type(error).__name__)
+        turned_away = bool(status or failures.kinds(error) & providers.UNREACHABLE)
+        self._settle(run_id, None, None, type(error).__name__, outage=turned_away)
 
-    def _settle(self, run_id: UUID, usage: Json | None, output: str | None, error: str) -> None:
+    def _settle(
+        self, run_id: UUID, usage: Json | None, output: str | None, error: str, *, outage: bool = False
+    ) -> None:
         if run_id not in self._open:
             return
         call, model, used, traced = self._open.pop(run_id)
         if counted := replies.tokens(usage):
             used = budget.priced(model, counted)
-        self._ledger.calls.settle(call, used, error)
+        self._ledger.calls.settle(call, replace(used, outage=outage), error)
         traced(used, output, error)

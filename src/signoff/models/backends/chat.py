@@ -5,7 +5,7 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator
 from contextlib import closing, suppress
 from contextvars import Context
 from queue import Empty, SimpleQueue
@@ -15,17 +15,18 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langsmith import tracing_context
-from pydantic import SecretStr
 
+from signoff.compat.integrations import speaks_responses
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
+from signoff.models import pictures
 from signoff.models.backends import clients, failures, messages, providers, quirks
 from signoff.models.backends.failures import Failure
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
 from signoff.policies.language.text import clean, tokens
 from signoff.prompts import render
-from signoff.team.schema import Model
+from signoff.team.schema import Model, secrets_of
 
 SMALLEST_CONTEXT = 8192
 _THREAD = "signoff-model"
@@ -45,8 +46,7 @@ class Chat:
             raise
         except Exception as error:
             raise ModelError(f"{model.model} cannot be set up: {self._shown(_first_lines(error))}") from None
-        self._secrets += [value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)]
-        self._secrets += (getattr(chat, clients.field_for(type(chat), "headers"), None) or {}).values()
+        self._secrets += secrets_of(chat)
         address = clients.address(model, provider)
         self._who = f"{model.model} at {clients.host(address) or model.provider}"
         self.identity = (f"{provider.chat or model.provider} {address}", model.deployment or model.model)
@@ -104,14 +104,18 @@ class Chat:
         chosen = "temperature" in self.model.params or getattr(self.model.chat, "temperature", None) is not None
         if self.model.small and "temperature" not in lacks and not chosen:
             changes["temperature"] = 0
+        responses = speaks_responses(chat, request.get("tools"))
         if form := request.get("response_format"):
             schema = form["json_schema"]["schema"]
             try:
                 fitted = messages.closed(schema) if provider.schemas == "closed" else schema
-                options["response_format"] = form | {"json_schema": form["json_schema"] | {"schema": fitted}}
+                asked = form["json_schema"] | {"schema": fitted} | ({"strict": False} if responses else {})
+                options["response_format"] = form | {"json_schema": asked}
             except ValueError:
                 guide = render("json", schema=json.dumps(schema))
-        if getattr(chat, "use_responses_api", False) and self._profile.get("reasoning_output", True):
+        if responses:  # a user's object was not made with these
+            changes |= {name: value for name, value in provider.defaults.items() if getattr(chat, name) is None}
+        if responses and self._profile.get("reasoning_output", True):
             for name, more in provider.reasoning_options.items():
                 options[name] = list(dict.fromkeys([*(getattr(chat, name) or ()), *more]))
         own_cache = "cache_control" in (getattr(chat, "model_kwargs", None) or {})
@@ -133,7 +137,9 @@ class Chat:
     def _context(self, request: Json, max_tokens: int) -> int:
         name = self._provider.context
         needed = _size(request) * 5 // 4 + max_tokens
-        fitting = max(SMALLEST_CONTEXT, 1 << (needed - 1).bit_length())
+        # What a picture takes is known only as a bound, which may size a context but refuses none.
+        shown = pictures.taken_out(request["messages"])[1] * pictures.most_tokens(self.model.model)
+        fitting = max(SMALLEST_CONTEXT, 1 << (needed + shown - 1).bit_length())
         if not (fixed := getattr(self._chat, name)):
             _contexts[self.identity] = size = max(fitting, _contexts.get(self.identity, 0))
             return size
@@ -153,17 +159,17 @@ class Chat:
         queue: SimpleQueue[AIMessage | Failure | None] = SimpleQueue()
 
         def call() -> None:
-            begun = False
+            begun = wrote = False
             try:
                 with tracing_context(enabled=False):
                     for piece in runnable.stream(said) if stream else [runnable.invoke(said)]:
                         if left.is_set():
                             return
-                        begun = True
+                        begun, wrote = True, wrote or bool(piece.text or piece.tool_calls)
                         queue.put(piece)
                 queue.put(None)
             except Exception as error:
-                queue.put(self._explain(error, sent, begun=begun))
+                queue.put(self._explain(error, sent, begun=begun, wrote=wrote))
 
         threading.Thread(target=Context().run, args=(call,), name=_THREAD, daemon=True).start()
         try:
@@ -172,23 +178,17 @@ class Chat:
                     raise arrival
                 yield arrival
         except Empty:
-            raise self._late() from None
+            raise failures.late(self._who, self.model.timeout) from None
         finally:
             left.set()
 
-    def _late(self) -> Failure:
-        said = f"{self._who} did not answer in {self.model.timeout:g} s. Try again, or raise the model's `timeout`."
-        return Failure(said, billed=True, passing=True)
-
-    def _explain(self, error: Exception, sent: Collection[str], *, begun: bool) -> Failure:
-        who, causes = self._who, list(_causes(error))
-        kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
-        if not begun and (answer := next(filter(None, map(_http_error, causes)), None)):
+    def _explain(self, error: Exception, sent: Collection[str], *, begun: bool, wrote: bool) -> Failure:
+        who, kinds = self._who, failures.kinds(error)
+        if not begun and (answer := failures.http_error(error)):
             status, headers, said = answer
             if status == 401:
                 name = clients.variable(self.model, self._provider)
-                fix = f"Check {name}." if name else "Give it a key that is valid there."
-                return Failure(f"{who} refused the key (HTTP 401). {fix}", billed=False)
+                return failures.wrong_key(who, name, "Give it a key that is valid there.")
             fix = " Check the model's name, that it is still offered, and its address." if status == 404 else ""
             message = f"{who} answered HTTP {status}: {self._shown(said)}{fix}"
             # How much it reasons is the user's choice here. If that rules tools out, they are asked for as JSON.
@@ -200,12 +200,14 @@ class Chat:
         if not begun and kinds & providers.UNSENT:
             return Failure(f"{who} was not called: {self._shown(str(error))}", billed=False)
         if any("Timeout" in kind for kind in kinds):
-            return self._late()
+            return failures.late(who, self.model.timeout)
         said = f"{who} failed with {type(error).__name__}: {self._shown(_first_lines(error))}"
-        return Failure(said, billed=True, passing=True, outage=not begun)
+        # A provider that is overloaded may open its stream first, and say so there.
+        at_work = wrote or (begun and kinds & providers.BROKEN)
+        return Failure(said, billed=True, passing=True, outage=not at_work)
 
     def _shown(self, said: str) -> str:
-        return failures.shown(said, [one for one in self._secrets if isinstance(one, str) and one != clients.NO_KEY])
+        return failures.shown(said, [one for one in self._secrets if one != clients.NO_KEY])
 
 
 def _not_ours(record: logging.LogRecord) -> bool:
@@ -225,23 +227,3 @@ def _size(request: Json) -> int:
 def _first_lines(error: Exception) -> str:
     """Pydantic goes on to quote its input, which may be a key or a draft."""
     return re.sub(r"\[type=.*", "", str(error), flags=re.DOTALL)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):
-        if error is None:
-            return
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _http_error(error: BaseException) -> tuple[int, Mapping[str, str], str] | None:
-    """Its status, headers and words, wherever its library keeps them."""
-    response = getattr(error, "response", None)
-    if isinstance(response, dict):
-        about = response.get("ResponseMetadata", {})
-        status, headers = about.get("HTTPStatusCode"), about.get("HTTPHeaders", {})
-    else:
-        found = (getattr(error, "status_code", None), getattr(response, "status_code", None))
-        status, headers = found[0] or found[1], getattr(response, "headers", {})
-    return (status, headers, str(error)) if isinstance(status, int) and status >= 300 else None

@@ -13,7 +13,7 @@ import httpx
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
-from signoff.models.backends import failures, quirks, replies, transport
+from signoff.models.backends import clients, failures, providers, quirks, replies, transport
 from signoff.models.backends.failures import Failure
 from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
@@ -21,16 +21,14 @@ from signoff.models.dialects import Feature
 from signoff.policies.language.text import tokens
 from signoff.team.schema import EMBEDDED, Model
 
-OPENAI = "https://api.openai.com/v1"
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 class Completions:
     def __init__(self, model: Model) -> None:
         self.model, self._name, base_url = model, model.deployment or model.model, model.base_url
-        # OpenAI's key is never sent to another host unless the team names it.
-        self._variable = model.api_key_env or (None if base_url else "OPENAI_API_KEY")
-        key = os.environ.get(self._variable, "").strip() if self._variable else ""
+        openai = providers.PROVIDERS["openai"]
+        self._variable = clients.variable(model, openai)
         self._headers = {"content-type": "application/json", "user-agent": "signoff"}
         known: set[Feature] = set()
         if model.model == EMBEDDED and not base_url:
@@ -38,10 +36,10 @@ class Completions:
 
             local = embedded.endpoint()
             self._name, base_url, key, known = local.name, local.base_url, local.api_key, {"tools"}
-        elif self._variable and not (key and key.isprintable() and key.isascii()):
-            raise ModelError(f"The model {model.model} needs a key. Set {self._variable} to it, or change `models:`.")
-        elif not base_url:
-            base_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
+        else:
+            key = clients.key_for(model, openai)
+        if not base_url:
+            base_url = clients.address(model, openai)
             self._headers |= {header: os.environ[name] for header, name in _ACCOUNT.items() if os.environ.get(name)}
         self._url = _address(model, base_url, self._name)
         known |= quirks.LACKS.get(self._url.host, set())
@@ -103,19 +101,18 @@ class Completions:
             away = f"Cannot reach {who}. Check its `base_url`, and that the server is running."
             return Failure(away, billed=False, passing=True)
         if isinstance(error, httpx.TimeoutException):
-            said = f"{who} did not answer in {self.model.timeout:g} s. Try again, or raise the model's `timeout`."
-        elif isinstance(error, httpx.RequestError | replies.Cut):
+            return failures.late(who, self.model.timeout)
+        if isinstance(error, httpx.RequestError | replies.Cut):
             said = f"The connection to {who} broke."
         else:
             said = f"{who} did not answer with a chat completion. Check that its `base_url` is the API's, often /v1."
-        at_work = isinstance(error, httpx.TimeoutException | replies.Cut | transport.TooLong) or answering
+        at_work = isinstance(error, replies.Cut | transport.TooLong) or answering
         return Failure(said, billed=True, passing=True, outage=not at_work, tokens=replies.tokens(completion))
 
     def _refusal(self, head: httpx.Response, content: bytes, sent: Collection[str]) -> Failure:
         status, whole, used = head.status_code, content[:20_000].decode(errors="replace"), None
         if status == 401:
-            fix = f"Check {self._variable}." if self._variable else "Name the key's variable in `api_key_env`."
-            return Failure(f"{self._who} refused the key (HTTP 401). {fix}", billed=False)
+            return failures.wrong_key(self._who, self._variable, "Name the key's variable in `api_key_env`.")
         said = whole
         with suppress(replies.Garbled):
             body = replies.parse(content)

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
@@ -45,6 +45,15 @@ def shown(said: str, secrets: Collection[str]) -> str:
         for form in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]):
             said = said.replace(form, "[key]")
     return clean(" ".join(said.split())[:300])
+
+
+def late(who: str, seconds: float) -> Failure:
+    said = f"{who} did not answer in {seconds:g} s. Try again, or raise the model's `timeout`."
+    return Failure(said, billed=True, passing=True)
+
+
+def wrong_key(who: str, variable: str, otherwise: str) -> Failure:
+    return Failure(f"{who} refused the key (HTTP 401). {f'Check {variable}.' if variable else otherwise}", billed=False)
 
 
 def refusal(
@@ -93,3 +102,31 @@ def retry_after(headers: Mapping[str, str], said: str = "") -> float:
         return max(mktime_tz(date) - time.time(), 0) if (date := parsedate_tz(value)) else 0
     except (ValueError, OverflowError):
         return 0
+
+
+def kinds(error: BaseException) -> set[str]:
+    """The names of the classes of a library's error, and of what caused it."""
+    return {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+
+
+def http_error(error: BaseException) -> tuple[int, Mapping[str, str], str] | None:
+    """The status, headers and words behind a library's error, wherever it keeps them."""
+    for cause in _causes(error):
+        response = getattr(cause, "response", None)
+        if isinstance(response, dict):
+            about = response.get("ResponseMetadata", {})
+            status, headers = about.get("HTTPStatusCode"), about.get("HTTPHeaders", {})
+        else:
+            status = getattr(cause, "status_code", None) or getattr(response, "status_code", None)
+            headers = getattr(response, "headers", {})
+        if isinstance(status, int) and status >= 300:
+            return status, headers, str(cause)
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

@@ -177,6 +177,8 @@ UNREACHABLE = {"ConnectError", "ConnectTimeout", "ConnectTimeoutError", "ProxyEr
 UNSENT = {"NoCredentialsError", "DefaultCredentialsError", "RefreshError", "ParamValidationError"}
 UNSENT |= {"InvalidEndpointConfigurationError"}
 """The libraries' errors, by name, that come before a request is sent."""
+BROKEN = {"TransportError", "APIConnectionError", "ProtocolError", "HTTPClientError", "OSError"}
+"""Those of a connection that broke."""
 
 
 def listed(model: Model) -> Provider:

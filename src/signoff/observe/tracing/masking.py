@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from signoff.domain.contracts import digest
-from signoff.team.schema import Team
+from signoff.team.schema import Team, secrets_of
 
 MASKED = "[masked]"
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", re.IGNORECASE)
@@ -55,6 +55,8 @@ def _secrets(team: Team) -> set[str]:
     for section in (*team.models.values(), *(tool for worker in team.workers.values() for tool in worker.tools)):
         for given in (*getattr(section, "headers", {}).values(), *getattr(section, "env", {}).values()):
             values |= {given.get_secret_value(), given.get_secret_value().removeprefix("Bearer ")}
+    for chat in (model.chat for model in team.models.values() if model.chat is not None):
+        values |= {form for one in secrets_of(chat) for form in (one, one.removeprefix("Bearer "))}
     values.add(str(team.escalate.webhook or ""))
     values |= {one.get_secret_value() for one in (*team.escalate.notify, team.escalate.webhook_secret) if one}
     return {value.strip() for value in values if len(value.strip()) >= SHORTEST_SECRET}

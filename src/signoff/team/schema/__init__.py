@@ -1,7 +1,7 @@
 """The team file. Validate it with the context `{"base": folder}`, which is where its paths start."""
 
 from signoff.team.schema.base import File, Section, TeamPath
-from signoff.team.schema.models import EMBEDDED, Model
+from signoff.team.schema.models import EMBEDDED, Model, secrets_of
 from signoff.team.schema.review import (
     CelCheck,
     Check,

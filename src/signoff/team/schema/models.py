@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Mapping
 from datetime import date
 from typing import Any, Self
 
@@ -52,6 +53,14 @@ def _is_chat_model(value: object) -> bool:
 def _first(chat: Any, names: str, kind: type) -> Any:
     values = (getattr(chat, name, None) for name in names.split())
     return next((value for value in values if value and isinstance(value, kind)), None)
+
+
+def secrets_of(chat: Any) -> list[str]:
+    """A LangChain chat model's keys, and the values of its headers."""
+    keys = [value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)]
+    headers = _first(chat, "default_headers additional_headers", Mapping)
+    headers = headers or (_first(chat, "client_kwargs", dict) or {}).get("headers") or {}
+    return [*keys, *(value for value in dict(headers).values() if isinstance(value, str))]
 
 
 class Model(Section):
