@@ -6,6 +6,8 @@ ARG EXTRAS=cluster
 RUN python -m venv /opt/signoff && /opt/signoff/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
 FROM python:3.12-slim
+# The embedded model's library links to OpenMP, which its wheel does not carry.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home signoff && install -d -o signoff /data /team
 COPY --from=build /opt/signoff /opt/signoff
 ENV PATH=/opt/signoff/bin:$PATH PYTHONUNBUFFERED=1 SIGNOFF_HOME=/data SIGNOFF_CACHE=/data/cache

@@ -41,6 +41,7 @@ VARIABLES = {
     "SIGNOFF_DRAIN": "As `--drain`.",
     "SIGNOFF_MAX_RUNS": "As `--max-runs`, and in Python too.",
     "SIGNOFF_MAX_QUEUE": "As `--max-queue`, and in Python too.",
+    "SIGNOFF_OPENWEBUI_JWT_SECRET": "Verifies the user that [Open WebUI signs](security.md#a-frontends-key).",
     "SIGNOFF_LOG": "`json` makes a server [log](operations.md) each run and effect on stderr.",
     "SIGNOFF_REVIEWER_TOKEN": "What the graph shows an [isolated reviewer](reviewer.md). `token_env` can name another.",
     "SIGNOFF_ANSWER": "Set by Signoff for a check's command: the file that holds the answer.",

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import time
 from types import SimpleNamespace
 
+import jwt
 import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -89,6 +91,26 @@ def test_a_frontend_must_name_its_user_and_cannot_override_its_key():
     for bad in ("[1]", "{", '{"a": NaN}'):
         assert client.get("/v1/models", headers=user | {"X-Signoff-Context": bad}).status_code == 400
     assert client.get("/v1/models", headers=[("X-Signoff-User", "a"), ("X-Signoff-User", "b")]).status_code == 400
+
+
+def test_a_user_that_open_webui_signs_is_verified(monkeypatch):
+    client, secret = guarded(headers=bearer("ui", "--frontend")), "s" * 64
+    zoe = {"sub": "7", "email": "z@example.com", "name": "Zoë", "role": "admin", "iss": "open-webui"}
+
+    def come(key=secret, algorithm="HS256", headers=None, **changed):
+        claims = zoe | {"iat": int(time.time()), "exp": int(time.time()) + 300} | changed
+        token = jwt.encode({name: value for name, value in claims.items() if value}, key, algorithm)
+        return client.get("/v1/models", headers={"X-OpenWebUI-User-Jwt": token} | (headers or {}))
+
+    assert "Set SIGNOFF_OPENWEBUI_JWT_SECRET" in come().json()["error"]["message"]
+    assert come(headers={"X-Signoff-User": "ann"}).json()["context"] == {"user": "ann"}
+    monkeypatch.setenv("SIGNOFF_OPENWEBUI_JWT_SECRET", secret)
+    came = come(headers={"X-OpenWebUI-User-Id": "ann"}).json()
+    assert (came["role"], came["context"]) == ("user", {"user": "7", "email": "z@example.com", "name": "Zoë"})
+    assert "clocks" in come(exp=1).json()["error"]["message"]
+    for bad in (come("t" * 64), come(None, "none"), come(iss="other"), come(exp=None), come(sub=None), come(sub=7)):
+        assert (bad.status_code, secret in bad.text) == (403, False)
+    assert client.get("/v1/models", headers={"X-OpenWebUI-User-Jwt": secret, **bearer("bo")}).json()["name"] == "bo"
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,27 @@
 
 import ipaddress
 import json
+import os
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+import jwt
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 
 from signoff.domain.contracts import Json
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Caller
-from signoff.domain.settings import ORIGINS
+from signoff.domain.settings import JWT_SECRET, ORIGINS
 from signoff.ledger.keys import ANONYMOUS, Keys, check_name
+from signoff.policies.language.text import clean
 from signoff.server.refusals import Refused
 from signoff.server.visitors import Visitor
 
 ANYBODY = Visitor(Caller(name=ANONYMOUS), "admin")
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
+CLOCK_SKEW = 30
+"""Seconds by which a frontend's clock may differ from this one."""
 
 
 def identify(keys: Keys, headers: Headers) -> Visitor:
@@ -36,6 +41,12 @@ def identify(keys: Keys, headers: Headers) -> Visitor:
 
 def _forwarded(headers: Headers) -> tuple[str, Json]:
     name = _one(headers, "X-Signoff-User") or _one(headers, "X-OpenWebUI-User-Id")
+    # Open WebUI percent-encodes the name.
+    about = {"email": _one(headers, "X-OpenWebUI-User-Email"), "name": unquote(_one(headers, "X-OpenWebUI-User-Name"))}
+    token, secret = _one(headers, "X-OpenWebUI-User-Jwt"), os.environ.get(JWT_SECRET, "").strip()
+    if token and (secret or not name):
+        claims = _verified(token, secret)
+        name, about = claims["sub"], {field: clean(str(claims.get(field) or "")) for field in about}
     if not name:
         raise Refused(
             403,
@@ -53,9 +64,21 @@ def _forwarded(headers: Headers) -> tuple[str, Json]:
         context = None
     if not isinstance(context, dict):
         raise Refused(400, 'X-Signoff-Context must be a JSON object, such as {"plan": "pro"}.')
-    # Open WebUI percent-encodes the name.
-    about = {"email": _one(headers, "X-OpenWebUI-User-Email"), "name": unquote(_one(headers, "X-OpenWebUI-User-Name"))}
     return name, {field: value for field, value in about.items() if value} | context
+
+
+def _verified(token: str, secret: str) -> Json:
+    advice = f"Set {JWT_SECRET} for Signoff to the value of Open WebUI's FORWARD_USER_INFO_HEADER_JWT_SECRET."
+    if not secret:
+        raise Refused(403, f"The user came as a signed token, and there is no secret to verify it with. {advice}")
+    try:
+        return jwt.decode(
+            token, secret, ["HS256"], {"require": ["sub", "exp"]}, issuer="open-webui", leeway=CLOCK_SKEW
+        )
+    except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError):
+        raise Refused(403, "The user's token has expired, or is not valid yet. Check both servers' clocks.") from None
+    except jwt.PyJWTError:
+        raise Refused(403, f"The user's token is not one that Open WebUI signed with this secret. {advice}") from None
 
 
 def _one(headers: Headers, name: str) -> str:
