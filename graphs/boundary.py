@@ -49,6 +49,8 @@ class Order:
     """False if the chat that the requester is replying to does not show the confirmation that waits."""
     attached: Sequence[Json] = field(default=(), repr=False)
     """The request's files and pictures, as blocks of a message. From here they reach no graph state."""
+    carried: bool = False
+    """The files are those that a frontend sends along with every message, so a yes beside them is still only a yes."""
     patient: bool = False
     """The caller takes only text that has been signed off."""
     history: tuple[Turn, ...] = field(default=(), repr=False)

@@ -85,7 +85,7 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
         text, blocks = request_text(messages), uploads.blocks_of(messages)
         files = uploads.attached([*blocks, *order.attached], services.phrases(order.caller.context))
         past = order.history or (history.turns(messages[:-1]) if get_runtime().server_info is None and new else ())
-        how = order.worker, key, files, order.seen, past
+        how = order.worker, key, files, order.seen, past, order.carried
         order.run = order.wake or intake(services, thread, order.caller, text, *how)
     except Repeated as first:
         if not served:

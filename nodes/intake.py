@@ -62,6 +62,7 @@ def intake(
     files: Sequence[Upload] = (),
     seen: bool = True,
     past: Sequence[Turn] = (),
+    carried: bool = False,
 ) -> str:
     """Returns the run's id. Raises Repeated for an idempotency key that has been used."""
     typed = clean(text).strip()
@@ -76,7 +77,8 @@ def intake(
     held = partial(services.ledger.handovers.of, thread_key(thread, caller.context))
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.
-        heard = None if held() else confirmation.hear(services, thread, caller, request, once, seen=seen and not files)
+        reply, seen = (typed, seen) if carried and typed else (request, seen and not files)
+        heard = None if held() else confirmation.hear(services, thread, caller, reply, once, seen=seen)
         run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once, past).id
     except Busy:
         raise Busy(say("busy")) from None

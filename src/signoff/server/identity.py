@@ -72,9 +72,7 @@ def _verified(token: str, secret: str) -> Json:
     if not secret:
         raise Refused(403, f"The user came as a signed token, and there is no secret to verify it with. {advice}")
     try:
-        return jwt.decode(
-            token, secret, ["HS256"], {"require": ["sub", "exp"]}, issuer="open-webui", leeway=CLOCK_SKEW
-        )
+        return jwt.decode(token, secret, ["HS256"], {"require": ["sub", "exp"]}, issuer="open-webui", leeway=CLOCK_SKEW)
     except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError):
         raise Refused(403, "The user's token has expired, or is not valid yet. Check both servers' clocks.") from None
     except jwt.PyJWTError:

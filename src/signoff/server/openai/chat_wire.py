@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -13,6 +14,8 @@ from signoff.domain.records import Cost
 from signoff.nodes.intake import LONGEST_REQUEST
 from signoff.policies.language.text import clean
 from signoff.prompts.phrases import Phrases
+from signoff.server.openai import chat_files
+from signoff.server.openai.chat_files import Unwrapped
 from signoff.server.refusals import Refused
 from signoff.work import uploads
 
@@ -31,10 +34,23 @@ class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[_Part] | None = None
 
+    @cached_property
+    def _texts(self) -> list[str]:
+        parts = self.content or ""
+        return [clean(parts)] if isinstance(parts, str) else [clean(one.text) for one in parts if one.text]
+
     @property
     def text(self) -> str:
-        parts = self.content or ""
-        return clean(parts if isinstance(parts, str) else "\n".join(one.text for one in parts if one.text)).strip()
+        return "\n".join(self._texts).strip()
+
+    @cached_property
+    def parts(self) -> list[Unwrapped]:
+        """Open WebUI puts its template before each part."""
+        return [Unwrapped(text) if self.role == "assistant" else chat_files.unwrap(text) for text in self._texts]
+
+    @property
+    def words(self) -> str:
+        return "\n".join(part.words for part in self.parts).strip()
 
     @property
     def pictures(self) -> list[Json]:
@@ -54,6 +70,8 @@ class Asked(BaseModel):
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: Literal[1] | None = None
+    max_tokens: object = None
+    """Only a sign of a frontend's task."""
 
     @property
     def with_usage(self) -> bool:
@@ -61,17 +79,37 @@ class Asked(BaseModel):
 
     @property
     def chat(self) -> list[Said]:
-        return [(one.role, one.text) for one in self._said]
+        return [(one.role, one.words) for one in self._said]
 
     @property
     def history(self) -> list[Said]:
         """The chat, in which the same words with another picture are another message."""
-        return [(one.role, " ".join([one.text, *map(digest, one.pictures)])) for one in self._said]
+        return [(one.role, " ".join([one.words, *map(digest, one.pictures)])) for one in self._said]
 
     @property
     def pictures(self) -> list[Json]:
         """Of the last message. The earlier ones were taken in with theirs."""
         return self._said[-1].pictures
+
+    @property
+    def files(self) -> list[Json]:
+        """What the frontend has pasted into the last message, or into a system message."""
+        pasted = (file for one in (self._said[-1], *self._system) for part in one.parts for file in part.files)
+        return chat_files.blocks(pasted, uploads.MOST_FILES - len(self.pictures))
+
+    @property
+    def attaches(self) -> bool:
+        """False if the files only came along, as they do with every message of their chat."""
+        return bool(self.pictures) or any(part.fresh for part in self._said[-1].parts)
+
+    @property
+    def prompt(self) -> tuple[str, str]:
+        """The system messages and the last message, as they were sent."""
+        return "\n\n".join(one.text for one in self._system), self._said[-1].text
+
+    @property
+    def _system(self) -> list[_Message]:
+        return [one for one in self.messages if one.role in ("system", "developer")]
 
     @property
     def _said(self) -> list[_Message]:
@@ -101,12 +139,13 @@ def read(body: bytes, say: Phrases) -> Asked:
     return asked
 
 
-def pictures(asked: Asked, say: Phrases) -> list[Json]:
+def attached(asked: Asked, say: Phrases) -> list[Json]:
     """Read before any work, so that a bad one is an HTTP error even where the reply would be streamed."""
     try:
-        return [one.part for one in uploads.attached(asked.pictures, say) if isinstance(one, Picture)]
+        read = uploads.attached([*asked.pictures, *(files := asked.files)], say)
     except SignoffError as error:
         raise Refused(400, str(error), "messages") from None
+    return [*(one.part for one in read[: len(asked.pictures)] if isinstance(one, Picture)), *files]
 
 
 def require_short(request: str, say: Phrases) -> None:

@@ -32,6 +32,8 @@ KEEP_ALIVE = 5.0
 """Seconds between signs of life in a stream."""
 CHAT_ID_HEADERS = ("x-openwebui-chat-id", "x-conversation-id")
 _NO_CHAT_ID = ("new", "null", "undefined", "local", "00000000-0000-0000-0000-000000000000")
+_TEMPORARY = ("temporary:", "local:")
+"""Open WebUI names a temporary chat after its browser tab's socket, which all of that tab's chats share."""
 _CARD = {"id": MODEL, "object": "model", "created": 0, "owned_by": "signoff"}
 # A reply holds a thread while models think, and none while it queues.
 _threads = ThreadPoolExecutor(limit(MAX_RUNS), "signoff-chat")
@@ -66,11 +68,11 @@ async def complete(request: Request) -> Response:
 
     def prepare() -> Response:
         asked, hung_up = chat_wire.read(body, say), threading.Event()
-        chat, order.attached = asked.chat, chat_wire.pictures(asked, say)
         work: Callable[[], Reply]
-        if chat_tasks.is_task(chat) and not order.attached:
-            work = partial(chat_tasks.answer, runner.services, order, chat[-1][1])
+        if chat_tasks.is_task(asked, request.headers):
+            work = partial(chat_tasks.answer, runner.services, order, *asked.prompt)
         else:
+            chat, order.attached, order.carried = asked.chat, chat_wire.attached(asked, say), not asked.attaches
             chat_wire.require_short(chat[-1][1], say)
             place = chat_threads.place(runner.services, caller, asked.history, _chat_id(request), order.key)
             work = Exchange(runner, order, chat, place, hung_up, show if asked.stream else None).answer
@@ -84,7 +86,8 @@ async def complete(request: Request) -> Response:
 
 def _chat_id(request: Request) -> str:
     given = (request.headers.get(name, "") for name in CHAT_ID_HEADERS)
-    return next((one for one in given if one and one not in _NO_CHAT_ID and "{{" not in one), "")
+    named = (one for one in given if one and one not in _NO_CHAT_ID and "{{" not in one)
+    return next((one for one in named if not one.startswith(_TEMPORARY)), "")
 
 
 def _refusal(error: BaseException, services: Services, caller: Caller) -> Refused:
