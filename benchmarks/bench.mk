@@ -5,7 +5,7 @@ OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries desk serving \
-  aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy cascade-fit cascade \
+  aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy search-languages cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
 

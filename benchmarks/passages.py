@@ -1,4 +1,4 @@
-"""XQuAD's English passages and questions (Artetxe et al. 2020)."""
+"""XQuAD's passages and questions (Artetxe et al. 2020)."""
 
 import json
 import re
@@ -13,15 +13,15 @@ class Question(NamedTuple):
     article: int
 
 
-def articles(data: Path) -> list[dict]:
-    return json.loads((data / "xquad" / "xquad.en.json").read_text(encoding="utf-8"))["data"]
+def articles(data: Path, language: str = "en") -> list[dict]:
+    return json.loads((data / "xquad" / f"xquad.{language}.json").read_text(encoding="utf-8"))["data"]
 
 
-def write(data: Path, folder: Path) -> list[Question]:
+def write(data: Path, folder: Path, language: str = "en") -> list[Question]:
     """Writes one file a passage, named after its article, and returns every question."""
     folder.mkdir(parents=True, exist_ok=True)
     questions = []
-    for place, article in enumerate(articles(data)):
+    for place, article in enumerate(articles(data, language)):
         for number, passage in enumerate(article["paragraphs"], 1):
             path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '_', article['title'])}_{number}.txt"
             if not path.exists():

@@ -69,6 +69,13 @@ def accuracy(data: Path, folder: Path) -> None:
             print(f"{label}: {score(index, asked, meaning)}", flush=True)
 
 
+def languages(data: Path, folder: Path) -> None:
+    for language in ("de", "zh", "ar"):
+        questions = passages.write(data, folder / language, language)
+        index = PassageIndex({folder / language: "primary"})
+        print(f"{language}: {score(index, questions, MEANING)}", flush=True)
+
+
 def speed(data: Path, folder: Path, count: int) -> None:
     """Each document is two random sentences of XQuAD, so words are as common as they are in prose."""
     rng, texts = random.Random(0), [passage for article in passages.articles(data) for passage in article["paragraphs"]]
@@ -99,7 +106,7 @@ def speed(data: Path, folder: Path, count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "speed"])
+    parser.add_argument("what", choices=["accuracy", "languages", "speed"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--documents", type=int, default=10_000, help="for `speed`")
     options = parser.parse_args()
@@ -107,5 +114,7 @@ if __name__ == "__main__":
         os.environ["SIGNOFF_HOME"] = state
         if options.what == "speed":
             speed(options.data, Path(place), options.documents)
+        elif options.what == "languages":
+            languages(options.data, Path(place))
         else:
             accuracy(options.data, Path(place))

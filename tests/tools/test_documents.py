@@ -122,6 +122,20 @@ def test_accents_unspaced_scripts_and_acronyms_are_found(tmp_path, text, query):
     assert refs(search(holding(tmp_path, {"x.txt": text}), query)) == ["x.txt"]
 
 
+@pytest.mark.parametrize(
+    ("right", "other", "query"),
+    [
+        ("배송비는 삼천 원입니다.", "환불은 칠 일 안에 가능합니다.", "배송비"),
+        ("ค่าจัดส่งสินค้าคือห้าสิบบาท", "คืนเงินได้ภายในเจ็ดวัน", "ค่าจัดส่งเท่าไร"),
+        ("वापसी तीस दिनों में होती है।", "विपणन विभाग दिल्ली में है।", "वापसी कितने दिन"),
+        ("وَبِالشَّحْنِ خمسة دنانير", "الاسترجاع خلال أسبوع", "الشحن"),
+        ("Die Rücksendekosten trägt der Käufer.", "Wir öffnen früh.", "Kosten der Rücksendung"),
+    ],
+)
+def test_a_word_is_found_in_another_form_in_any_script(tmp_path, right, other, query):
+    assert refs(search(holding(tmp_path, {"a.txt": other, "b.txt": right}), query))[0] == "b.txt"
+
+
 def test_changed_new_and_deleted_files_are_noticed(tmp_path):
     tool = holding(tmp_path, {"a.txt": "kettle one", "b.txt": "kettle two"})
     assert refs(search(tool, "kettle")) == ["a.txt", "b.txt"]

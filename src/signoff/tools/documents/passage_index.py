@@ -11,17 +11,20 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from signoff.domain.contracts import Rank, Source, digest
 from signoff.domain.errors import SignoffError, ToolError
 from signoff.domain.home import home
 from signoff.models import encoder
 from signoff.tools import files
-from signoff.tools.documents import keywords
+from signoff.tools.documents import keywords, letters
 from signoff.tools.documents.passage_store import FORMAT, PassageStore
 
 MEANING = 0.6
 """The share of a score that is cosine similarity, as chosen by benchmarks/search.py. The rest is BM25."""
+LETTERS, FOREIGN_MEANING = 0.85, 0.25
+"""In other languages: the share of BM25 that is over runs of letters, and what the English encoder still counts."""
 RELATED = 0.25
 """The least similarity of a passage that has none of the query's words."""
 
@@ -83,10 +86,9 @@ class PassageIndex:
             weakref.finalize(self, self._store.db.close)
         store, paths = self._store, files.locate(self._roots)
         store.refresh(paths, self._encoder)
-        scores = np.zeros(len(store.rows))
-        if words := keywords.scores(store.db, query, len(store.rows)):
-            scores[np.searchsorted(store.rows, list(words))] = list(words.values())
-            scores /= scores.max()
+        scores = _scaled(store.rows, keywords.scores(store.db, query, len(store.rows)))
+        if runs := letters.scores(store.db, query, mostly_foreign=store.mostly_foreign):
+            scores, meaning = (1 - LETTERS) * scores + LETTERS * _scaled(store.rows, runs), meaning * FOREIGN_MEANING
         if self._encoder and store.vectors is not None and any(map(str.isalnum, query)):
             # einsum stays on one core, where a matrix product would wake a pool of threads for a millisecond's work.
             similar = np.einsum("ij,j->i", store.vectors, self._encoder.encode([query])[0]).clip(0)
@@ -115,6 +117,13 @@ class PassageIndex:
         except SignoffError as error:
             _warn_once(f"Documents are searched by keyword only. {error}")
             return None
+
+
+def _scaled(rows: list[int], found: dict[int, float]) -> NDArray[np.float64]:
+    """One for each row, and 1 for the best."""
+    scores = np.zeros(len(rows))
+    scores[np.searchsorted(rows, list(found))] = list(found.values())
+    return scores / scores.max() if found else scores
 
 
 @cache

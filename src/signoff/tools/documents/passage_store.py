@@ -14,10 +14,10 @@ from typing import TypeVar
 import numpy as np
 
 from signoff.models import encoder
-from signoff.tools.documents import keywords, passages
+from signoff.tools.documents import keywords, letters, passages
 from signoff.tools.documents.sections import Note
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when the tables change, or a reader gives other passages, so that indexes are built afresh."""
 STEP_SECONDS = 2.0
 
@@ -29,6 +29,7 @@ CREATE TABLE IF NOT EXISTS passage (id INTEGER PRIMARY KEY, file TEXT, ref TEXT,
 CREATE INDEX IF NOT EXISTS passage_file ON passage (file);
 CREATE TABLE IF NOT EXISTS vector (digest BLOB PRIMARY KEY, value BLOB);
 {keywords.TABLE};
+{letters.TABLE};
 """
 _Item = TypeVar("_Item")
 
@@ -41,6 +42,7 @@ class PassageStore:
         self.db = sqlite3.connect(path, check_same_thread=False)
         self.notes: dict[str, list[Note]] = {}
         self.rows: list[int] = []
+        self.mostly_foreign = False
         self.vectors: encoder.Vectors | None = None
         """One for each of `rows`, or None without an encoder."""
         self._stamps: dict[str, str] = {}
@@ -70,7 +72,8 @@ class PassageStore:
         self._stamps, self._version = stamps, version
 
     def _forget(self, name: str) -> None:
-        self.db.execute("DELETE FROM words WHERE rowid IN (SELECT id FROM passage WHERE file = ?)", (name,))
+        for table in ("words", "runs"):
+            self.db.execute(f"DELETE FROM {table} WHERE rowid IN (SELECT id FROM passage WHERE file = ?)", (name,))
         self.db.execute("DELETE FROM passage WHERE file = ?", (name,))
         self.db.execute("DELETE FROM file WHERE name = ?", (name,))
 
@@ -90,6 +93,9 @@ class PassageStore:
                 "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
                 (row, keywords.searchable(title), keywords.searchable(passage.body)),
             )
+            if letters.is_foreign(text):
+                runs = row, letters.searchable(title), letters.searchable(passage.body)
+                self.db.execute("INSERT INTO runs (rowid, title, body) VALUES (?, ?, ?)", runs)
         listed = json.dumps([(note.text, note.lost) for note in notes]) if notes else None
         self.db.execute("INSERT INTO file VALUES (?, ?, ?)", (name, stamp, listed))
 
@@ -103,6 +109,7 @@ class PassageStore:
     def _load(self, *, with_vectors: bool) -> None:
         rows = self.db.execute("SELECT id, value FROM passage LEFT JOIN vector USING (digest) ORDER BY id").fetchall()
         self.rows = [row for row, _ in rows]
+        self.mostly_foreign = 2 * self.db.execute("SELECT COUNT(*) FROM runs").fetchone()[0] > len(rows)
         if with_vectors:
             packed = b"".join(value for _, value in rows)
             self.vectors = np.frombuffer(packed, np.float32).reshape(-1, encoder.DIMENSIONS)
