@@ -89,6 +89,14 @@ def test_a_checkpointed_thread_is_resumed_at_its_card(stored):
     assert (said[:2], said[-1], refunds()) == (["Write a note", "Thank you."], "It is refunded.", ["1004 40"])
 
 
+def test_a_conversation_that_staff_hold_stays_theirs_and_their_words_arrive(stored):
+    if stored.folder.name == "0.1.0":
+        pytest.skip("This release had no handover.")
+    result = signoff.run("Thanks", "team.yaml", thread="held", context={"user": "fay"})
+    assert (result["outcome"], stored.script.requests) == ("waiting", [])
+    assert "I will write it myself." in result["answer"] and verifies(stored)
+
+
 def test_the_router_routes_by_what_it_learned(stored):
     assert signoff.run("Find me a hotel in Paris", "team.yaml")["answer"] == "Take the train."
     assert [request.agent for request in stored.script.requests] == ["travel"]
