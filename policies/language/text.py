@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -20,8 +21,18 @@ DEEPEST = 50
 
 
 def tokens(text: str) -> int:
-    """An estimate, at four bytes a token."""
+    """An estimate: four characters of ASCII a token, and far fewer of other scripts."""
+    return (_quarters(text) + 3) // 4
+
+
+def few_tokens(text: str) -> int:
+    """A lower estimate for other scripts, by which to tell that a server read less than it was sent."""
     return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def _quarters(text: str) -> int:
+    """Of a token: 1 for a character of ASCII, 3 of Arabic or Russian, 5 of Chinese or Thai, and 7 for an emoji."""
+    return 2 * len(text.encode(errors="replace")) - len(text)
 
 
 def clean(text: str) -> str:
@@ -30,7 +41,10 @@ def clean(text: str) -> str:
 
 
 def head(text: str, budget: int) -> str:
-    return text[: max(budget, 0) * 4].encode()[: max(budget, 0) * 4].decode(errors="ignore")
+    start = text[: (room := max(budget, 0) * 4)]
+    if _quarters(start) <= room:
+        return start
+    return start[: bisect_right(range(1, len(start)), room, key=lambda end: _quarters(start[:end]))]
 
 
 def clip(text: str, budget: int) -> str:
@@ -56,7 +70,7 @@ def first(texts: Iterable[str], budget: int) -> list[str]:
     """As many as fit, each of them whole, with room for a separator."""
     kept, left = [], budget * 4
     for text in texts:
-        if (left := left - len(_escaped(text).encode(errors="replace")) - 1) < 0:
+        if (left := left - _quarters(_escaped(text)) - 1) < 0:
             break
         kept.append(text)
     return kept

@@ -12,7 +12,7 @@ from test_context import assert_paired, sent, transcript_tokens
 
 import signoff
 from signoff.domain.contracts import Message, ToolCall
-from signoff.policies.language.text import clip, excerpt, tokens
+from signoff.policies.language.text import clip, excerpt, first, head, tokens
 from signoff.policies.work import transcript
 from signoff.testing import Response, Script, call, plan
 
@@ -137,3 +137,15 @@ def test_in_a_huge_team_the_router_is_shown_the_worker_that_fits(shop):
         script.run("One of the parrots is ill", team)
     assert "- vet: Treats the parrots" in script.requests[0].text
     assert wire_tokens(script.requests[0]) <= 2000
+
+
+@pytest.mark.parametrize(("letter", "hundred"), [("a", 25), ("ع", 75), ("退", 125), ("ก", 125), ("🙂", 175)])
+def test_every_script_is_counted_and_cut_by_one_measure(letter, hundred):
+    assert tokens(letter * 100) == hundred
+    text = f"{letter * 3} a" * 100
+    for budget in range(40):
+        start = head(text, budget)
+        assert tokens(start) <= budget < tokens(text[: len(start) + 1])
+        assert tokens(clip(text, budget)) <= budget
+        kept = first([letter * 3] * 99, budget)
+        assert tokens(f"{letter * 3} " * len(kept)) <= budget < tokens(f"{letter * 3} " * (len(kept) + 1))

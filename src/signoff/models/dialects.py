@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from signoff.domain.contracts import Json, Message, Reasoning, ToolCall, new_id
 from signoff.domain.errors import ModelError
-from signoff.policies.language.text import clean, find_json, storable, tokens, without_thoughts
+from signoff.policies.language.text import clean, few_tokens, find_json, storable, without_thoughts
 from signoff.prompts import render
 
 Feature = Literal["tools", "json_schema", "max_tokens", "stream", "stream_options", "temperature", "reasoning"]
@@ -85,7 +85,7 @@ def tools_dropped(request: Json, read: int) -> bool:
 
     llama.cpp leaves tools out, without a word, if the model's chat template has no place for them.
     """
-    return "tool_choice" in request and read < tokens(json.dumps(request, ensure_ascii=False))
+    return "tool_choice" in request and read < few_tokens(json.dumps(request, ensure_ascii=False))
 
 
 def decode(prompt: Prompt, request: Json, text: str, calls: Sequence[tuple[str, Any]]) -> Completion:

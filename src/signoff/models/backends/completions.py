@@ -18,7 +18,7 @@ from signoff.models.backends.failures import Failure
 from signoff.models.backends.protocol import AGENT_HEADER
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
-from signoff.policies.language.text import tokens
+from signoff.policies.language.text import few_tokens
 from signoff.team.schema import EMBEDDED, Model
 
 _ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
@@ -131,7 +131,7 @@ def _forgot(completion: Json, request: Json, read: int) -> bool:
     server = quirks.FORGETFUL
     if completion.get("system_fingerprint") != server.fingerprint:
         return False
-    sent = sum(tokens(one["content"]) for one in request["messages"] if isinstance(one["content"], str))
+    sent = sum(few_tokens(one["content"]) for one in request["messages"] if isinstance(one["content"], str))
     return sent > server.context and read < sent * (0.8 if read <= server.context else 0.5)
 
 
