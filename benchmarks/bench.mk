@@ -5,7 +5,7 @@ OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries desk serving \
-  aegra-1 aegra-2 load faults async-review async-review-busy latency routing doubt-fit search-accuracy search-languages cascade-fit cascade \
+  aegra-1 aegra-2 load faults async-review async-review-busy latency routing routing-german doubt-fit search-accuracy search-languages search-multilingual cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
 
@@ -57,6 +57,9 @@ $(OUT)/cascade/result.txt: | data-gsm8k .venv-bench/installed
 
 $(OUT)/routing/result.txt: | data-clinc150 .venv-routing/installed
 	$(RECORD) .venv-routing/bin/python benchmarks/routing.py $(ON_DATA) --split test --peer --out $(@D)
+
+$(OUT)/routing-german/result.txt: | data-xquad data-clinc150 .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/routing_german.py $(ON_DATA)
 
 $(OUT)/guarantees/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/guarantees.py --seeds 1000 --out $(@D)

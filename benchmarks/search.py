@@ -18,6 +18,7 @@ from pathlib import Path
 import passages
 from busy import busy
 
+from signoff.domain.encoders import ENGLISH, MULTILINGUAL
 from signoff.models import encoder
 from signoff.team import schema
 from signoff.tools.base import Invocation
@@ -69,10 +70,11 @@ def accuracy(data: Path, folder: Path) -> None:
             print(f"{label}: {score(index, asked, meaning)}", flush=True)
 
 
-def languages(data: Path, folder: Path) -> None:
-    for language in ("de", "zh", "ar"):
+def languages(data: Path, folder: Path, codes: list[str], source: str) -> None:
+    encoder.load(source)  # without it, search would fall back to keywords and measure something else
+    for language in codes:
         questions = passages.write(data, folder / language, language)
-        index = PassageIndex({folder / language: "primary"})
+        index = PassageIndex({folder / language: "primary"}, source)
         print(f"{language}: {score(index, questions, MEANING)}", flush=True)
 
 
@@ -106,15 +108,18 @@ def speed(data: Path, folder: Path, count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "languages", "speed"])
+    parser.add_argument("what", choices=["accuracy", "languages", "multilingual", "speed"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--documents", type=int, default=10_000, help="for `speed`")
+    parser.add_argument("--languages", nargs="+", help="for `languages` and `multilingual`")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as state, tempfile.TemporaryDirectory() as place:
         os.environ["SIGNOFF_HOME"] = state
         if options.what == "speed":
             speed(options.data, Path(place), options.documents)
         elif options.what == "languages":
-            languages(options.data, Path(place))
+            languages(options.data, Path(place), options.languages or ["de", "zh", "ar"], ENGLISH)
+        elif options.what == "multilingual":
+            languages(options.data, Path(place), options.languages or ["de"], MULTILINGUAL)
         else:
             accuracy(options.data, Path(place))

@@ -114,6 +114,7 @@ def described(scenario, url, sections):
         "workers": WORKERS,
         "rules": RULES,
         "language": scenario.language,
+        "encoder": "Xenova/all-MiniLM-L6-v2",  # the small one, in every language
         "limits": {"tokens": scenario.tokens, "usd": scenario.usd, "hops": 6, "model_calls": 4, "log_tokens": 200},
     }
     return merged(merged(team, sections), scenario.sections)

@@ -295,6 +295,8 @@ def test_a_damaged_router_model_is_read_as_text_or_names_its_fault(tmp_path, con
 class Letters:
     """An encoder that needs no download."""
 
+    name = "letters"
+
     def encode(self, texts):
         counts = np.array([[text.count(letter) + 1 for letter in "aeis"] for text in texts], np.float32)
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
@@ -303,7 +305,7 @@ class Letters:
 @cases(30)
 @given(st.data())
 def test_a_damaged_index_is_made_anew(tmp_path, monkeypatch, data):
-    monkeypatch.setattr(encoder, "load", Letters)
+    monkeypatch.setattr(encoder, "load", lambda _: Letters())
     path, examples = tmp_path / "index.npz", [Example("a banana", "billing"), Example("she sees", "orders")]
     path.unlink(missing_ok=True)
     reading = store.fitted(path, examples, examples, 0.95).read("bananas")

@@ -6,6 +6,7 @@ import math
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -267,3 +268,14 @@ def test_training_on_a_file_again_replaces_what_it_taught(shop, tmp_path):
 
     assert [train(ROWS), train(ROWS[:9])] == [(96, True), (9, False)]
     assert "at least 50 more examples" in CliRunner().invoke(app, ["check", "--team", str(team)]).stderr
+
+
+def test_a_language_that_it_was_not_calibrated_on_is_passed_up(tmp_path):
+    team, asked = team_of(tmp_path, examples=ROWS), ["Finde ein Hotel in Paris", "Finde mir ein Hotel in Tokyo"]
+    for reader in (classifier.load(team), in_a_new_process(team)):
+        assert [reader.read(one) for one in asked] == [classifier.Reading("travel")] * 2
+        assert reader.read("Find me a hotel in München").settled
+    assert all(replace(reader, languages=("de",)).read(one).settled for one in asked)
+    german = [Example(f"Ich suche ein Hotel in {city}", "travel") for city in TOPICS["travel"][1].split()]
+    assert "de" not in classifier.load(team_of(tmp_path, examples=ROWS + german[:2])).languages
+    assert classifier.load(team_of(tmp_path, examples=ROWS + german)).read("Ich suche ein Hotel in Bern").settled

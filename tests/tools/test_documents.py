@@ -25,7 +25,7 @@ LOAD = encoder.load
 def offline(monkeypatch, tmp_path):
     """Search is by keyword unless a test asks for `online`."""
 
-    def refuse():
+    def refuse(_):
         raise SignoffError(f"No encoder for {tmp_path.name}.")
 
     monkeypatch.setattr(encoder, "load", refuse)

@@ -38,7 +38,7 @@ def train(
         learned = classifier.train(loaded.team, csv or (), reset=reset)
         runs, rows = len(learned.runs), sum(map(len, learned.files.values()))
         if learned.examples:
-            encoder.load()  # a run goes on without it, but here its absence is an error
+            encoder.load(loaded.team.encoder_source)  # a run goes on without it, but here its absence is an error
             screen.note(f"Calibrating on {runs + rows:,} learned requests and the team's examples.")
             classifier.load(loaded.team)
         needs = classifier.needs(loaded.team)
@@ -54,12 +54,18 @@ def measure(
     train: Annotated[Path, typer.Option(metavar="FILE", help=f"A CSV to learn and calibrate from, {_COLUMNS}")],
     test: Annotated[Path, typer.Option(metavar="FILE", help="A CSV of other requests, in the same form.")],
     precision: Annotated[float, typer.Option(metavar="P", help="The target, between 0 and 1.")] = 0.95,
+    language: Annotated[str, typer.Option(metavar="CODE", help="Chooses the encoder, as in a team file.")] = "en",
+    named: Annotated[
+        str | None, typer.Option("--encoder", metavar="NAME", help="A Hugging Face name, or a folder.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn from one CSV file, and measure on another. Needs no team, and keeps nothing."""
     if not 0 < precision < 1:
         raise typer.BadParameter("give a share above 0 and below 1, such as 0.95.", param_hint="--precision")
+    from signoff.domain import encoders
     from signoff.models import encoder
+    from signoff.prompts.phrases import primary
     from signoff.routing.classifier import Classifier, calibration
     from signoff.routing.classifier.evaluation import evaluate
     from signoff.routing.classifier.examples import distinct, read_csv
@@ -71,7 +77,8 @@ def measure(
         if unknown := sorted({one.worker for one in unseen} - workers - {""}):
             screen.note(f"{train} has no examples for {', '.join(unknown[:10])}, so no guess there is right.", "yellow")
         screen.note(f"Learning from {len(examples):,} distinct requests, then reading {len(unseen):,}.")
-        result = evaluate(Classifier.fit(examples, (), precision, encoder.load().encode), unseen)
+        model = encoder.load(encoders.chosen(named, primary(language), Path()))
+        result = evaluate(Classifier.fit(examples, (), precision, model.encode), unseen)
         if result["coverage"] == 0:
             fewest = calibration.fewest(precision)
             screen.note(

@@ -18,10 +18,11 @@ from signoff.team.loaded import Loaded as Loaded
 from signoff.team.problems import Place, Problems, closest
 from signoff.team.reading import read_text, read_yaml
 from signoff.team.schema import EMBEDDED, File, Flow, Model, Route, Rule, Section, Team, Worker
+from signoff.team.schema.tools import Embedded
 from signoff.team.validation import checks, outputs, own_checks
 from signoff.team.validation.branches import check_branches
 from signoff.team.validation.explain import validated
-from signoff.team.validation.language import check_language
+from signoff.team.validation.language import check_encoder, check_language
 from signoff.team.validation.providers import check_providers
 from signoff.team.validation.unused_keys import check_unused_keys
 from signoff.team.variables import expand
@@ -143,6 +144,11 @@ def _built(data: Json, base: Path, problems: Problems) -> Loaded:
     for name in names:
         checks.check_worker_name(name, names, problems)
     workers = dict(_parts(data, "workers", Worker, base))
+    if team:
+        source = team.at(problems.path, base).encoder_source
+        check_encoder(source, problems)
+        for spec in (spec for worker in workers.values() for spec in worker.tools if isinstance(spec, Embedded)):
+            spec.embed_with(source)
     built = {name: _tools(worker, ("workers", name, "tools"), base, problems) for name, worker in workers.items()}
     tools = {name: found for name, found in built.items() if found is not None}
     agents = dict(_agents(workers, tools, base, problems))

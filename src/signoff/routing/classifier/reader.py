@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from signoff.models import encoder
+from signoff.policies.language.text import tokens
 from signoff.policies.routing import parts
-from signoff.routing.classifier import calibration
+from signoff.routing.classifier import calibration, languages
 from signoff.routing.classifier.examples import Example
 from signoff.routing.classifier.model import Index
 
@@ -20,8 +21,8 @@ Encode = Callable[[Sequence[str]], encoder.Vectors]
 MARGIN, RELATED, UNRELATED = 0.15, 0.25, 0.2
 WELL_KNOWN = 5
 """The examples that every worker must have before being unlike them all means anything."""
-LONGEST = 1000
-"""Characters. The encoder may not see the end of a longer request, which could ask for anything."""
+LONGEST = 250
+"""Tokens. The encoder may not see the end of a longer request, which could ask for anything."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Classifier:
     """The confidence that settles a request. Infinite while the examples are too few, or too alike."""
     well_known: bool
     encode: Encode
+    languages: tuple[str, ...]
+    """Those that the threshold was found on. A request in another is not settled."""
 
     @classmethod
     def fit(cls, examples: Sequence[Example], does: Sequence[Example], precision: float, encode: Encode) -> Self:
@@ -59,12 +62,17 @@ class Classifier:
         least = min(counts[name] for name in workers)
         # The requests of a worker with no examples would go astray, and no trial would show it.
         threshold = calibration.threshold(index, range(len(examples)), precision) if least else math.inf
-        return cls(workers, index, threshold, least >= WELL_KNOWN, encode)
+        spoken = languages.of([one.text for one in examples if one.worker]) if math.isfinite(threshold) else ()
+        return cls(workers, index, threshold, least >= WELL_KNOWN, encode, spoken)
 
     def read(self, request: str) -> Reading:
+        reading = self._read(request)
+        return Reading(reading.worker) if reading.settled and languages.is_other(request, self.languages) else reading
+
+    def _read(self, request: str) -> Reading:
         alone = cache(self._one)
         whole = alone(request)
-        if len(request) > LONGEST:
+        if tokens(request) > LONGEST:
             return Reading(whole.worker, clear=whole.clear)
         fragments = parts.fragments(request) if whole.clear and math.isfinite(self.threshold) else []
         if len(fragments) > 1 and any(one.settled and one.worker != whole.worker for one in map(alone, fragments)):

@@ -6,12 +6,14 @@ Both are under the home. With a database URL the examples are in the ledger, by 
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from signoff.domain.contracts import digest, new_id
+from signoff.domain.encoders import ENGLISH, Source
 from signoff.domain.errors import SignoffError
 from signoff.domain.home import database_url, home
 from signoff.ledger import Ledger, open_ledger
@@ -22,7 +24,7 @@ from signoff.routing.classifier.reader import Classifier
 
 VERSION = 1
 """Of what was learned. A release that raises it must still read every earlier one."""
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 """Of the cache, which is made anew when it differs. Raise it when the model or its calibration changes."""
 _RESET = "run `signoff router train --reset` to learn afresh"
 
@@ -119,26 +121,36 @@ def write(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def fitted(path: Path, examples: Sequence[Example], does: Sequence[Example], precision: float) -> Classifier:
+def fitted(
+    path: Path, examples: Sequence[Example], does: Sequence[Example], precision: float, source: Source = ENGLISH
+) -> Classifier:
     """From the cache at `path` if it was made from the same data. Otherwise only the new texts are encoded."""
-    encode, key = encoder.load().encode, digest([INDEX_VERSION, encoder.NAME, examples, does, precision])
+    model = encoder.load(source)
+    encode, key = model.encode, digest([INDEX_VERSION, model.name, examples, does, precision])
+
+    def marked(text: str) -> str:
+        return digest([model.name, text])[:16]
+
     known: dict[str, encoder.Vectors] = {}
     # A damaged archive can raise nearly anything, in zipfile, zlib or NumPy's parser of headers.
     with suppress(Exception), path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
         if saved["key"] == key:
             workers = tuple(saved["workers"].tolist())
             index = Index(saved["vectors"], saved["labels"], len(workers), saved["basis"], saved["sketches"])
-            return Classifier(workers, index, float(saved["threshold"]), bool(saved["well_known"]), encode)
+            spoken = tuple(saved["languages"].tolist())
+            return Classifier(workers, index, float(saved["threshold"]), bool(saved["well_known"]), encode, spoken)
         known = dict(zip(saved["marks"].tolist(), saved["vectors"], strict=True))
 
     def recalled(texts: Sequence[str]) -> encoder.Vectors:
-        return np.array([known[mark] if (mark := _mark(text)) in known else encode([text])[0] for text in texts])
+        return np.array([known[mark] if (mark := marked(text)) in known else encode([text])[0] for text in texts])
 
     made, content = Classifier.fit(examples, does, precision, recalled), io.BytesIO()
     np.savez(
         content,
         key=key,
-        marks=[_mark(one.text) for one in (*examples, *does)],
+        encoder=model.name,
+        languages=made.languages,
+        marks=[marked(one.text) for one in (*examples, *does)],
         threshold=made.threshold,
         well_known=made.well_known,
         workers=made.workers,
@@ -149,8 +161,4 @@ def fitted(path: Path, examples: Sequence[Example], does: Sequence[Example], pre
     )
     with suppress(OSError):  # without the cache, the next process only starts more slowly
         write(path, content.getvalue())
-    return Classifier(made.workers, made.index, made.threshold, made.well_known, encode)
-
-
-def _mark(text: str) -> str:
-    return digest([encoder.NAME, text])[:16]
+    return replace(made, encode=encode)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from signoff.domain.encoders import Source
 from signoff.domain.errors import SignoffError
 from signoff.ledger import open_ledger
 from signoff.ledger.learned import lessons
@@ -29,16 +30,16 @@ def load(team: Team) -> Classifier | None:
         return None
     does = tuple(Example(worker.does, name) for name, worker in team.workers.items())
     with _loading:
-        return _loaded(path, stamp, _written(team), does, team.router.precision)
+        return _loaded(path, stamp, _written(team), does, team.router.precision, team.encoder_source)
 
 
 @lru_cache(maxsize=8)
 def _loaded(
-    path: Path, _stamp: str, written: tuple[Example, ...], does: tuple[Example, ...], precision: float
+    path: Path, _stamp: str, written: tuple[Example, ...], does: tuple[Example, ...], precision: float, source: Source
 ) -> Classifier | None:
     try:
         examples = _merged(store.read(path), written, [one.worker for one in does])
-        return store.fitted(path.with_name("index.npz"), examples, does, precision)
+        return store.fitted(path.with_name("index.npz"), examples, does, precision, source)
     except SignoffError as error:
         logging.getLogger("signoff").warning("Routing without the classifier. %s", error)
         return None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from signoff.domain.contracts import Routing, Step
+from signoff.domain.encoders import Source
 from signoff.domain.errors import ToolError
 from signoff.models import encoder
 from signoff.policies.routing import decisions
@@ -48,11 +49,12 @@ def _led_by(reading: classifier.Reading, request: Unrouted) -> Routing:
 
 def _nearest(request: str, team: Team, tools: Mapping[str, Mapping[str, Tool]]) -> str:
     """A guess for a team with too few examples: the worker whose own words or data come closest to the request."""
-    [asked] = encoder.load().encode([request])
+    source = team.encoder_source
+    [asked] = encoder.load(source).encode([request])
 
     def closeness(name: str) -> float:
-        known = _known(team.workers[name], tools.get(name, {}).values())
-        return max(float((vectors @ asked).max(initial=-1)) for vectors in known)
+        known = _known(team.workers[name], tools.get(name, {}).values(), source)
+        return max(float((vectors @ asked).max(initial=-1)) for vectors in known if len(vectors))
 
     # "Credit 15 on invoice 5002" is closer to a table of invoices than to `credit_invoice`, but for its verb.
     verb = found[1].lower() if (found := _ORDER.match(request)) else ""
@@ -65,7 +67,7 @@ def _does(tool: Tool, verb: str) -> bool:
     return tool.effect != "read" and bool(verb) and verb in starts
 
 
-def _known(worker: Worker, tools: Iterable[Tool]) -> list[encoder.Vectors]:
+def _known(worker: Worker, tools: Iterable[Tool], source: Source) -> list[encoder.Vectors]:
     texts, known = [worker.does, *worker.examples], []
     for tool in tools:
         if tool.topics:
@@ -73,9 +75,9 @@ def _known(worker: Worker, tools: Iterable[Tool]) -> list[encoder.Vectors]:
                 known.append(tool.topics())
         else:
             texts.append(tool.description)
-    return [_encoded(tuple(texts)), *known]
+    return [_encoded(tuple(texts), source), *known]
 
 
 @lru_cache(maxsize=64)
-def _encoded(texts: tuple[str, ...]) -> encoder.Vectors:
-    return encoder.load().encode(texts)
+def _encoded(texts: tuple[str, ...], source: Source) -> encoder.Vectors:
+    return encoder.load(source).encode(texts)

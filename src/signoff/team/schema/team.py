@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
+from signoff.domain import encoders
 from signoff.domain.contracts import Json, Terms
 from signoff.prompts.phrases import ENGLISH, SHIPPED, Phrases, primary
 from signoff.team.schema.base import File, Language, Names, Patterns, Reference, Seconds, Section, Sentence, listed
@@ -161,6 +162,9 @@ class Team(Section):
     """What confirms an action: only a `plain` yes, or also a reply in which the reader finds one."""
     language: Language = ENGLISH
     """The language of Signoff's own sentences: `en`, `de`, `fr` or `es`. `context.language` overrides it."""
+    encoder: str | None = Field(None, pattern=r"^[^\x00]+$")
+    """What routing and search [embed texts with](language.md#the-encoder): a Hugging Face name, or a folder. The
+    default is an English one, or a multilingual one if `language` is not English."""
     phrases: dict[str, Sentence | dict[Language, Sentence]] = {}
     """Replaces single sentences, by their names: with one in the team's `language`, or one for each language."""
     isolation: Isolation | None = None
@@ -191,6 +195,10 @@ class Team(Section):
         self._path = Path(os.path.abspath(path))  # noqa: PTH100
         self._base = base
         return self
+
+    @property
+    def encoder_source(self) -> encoders.Source:
+        return encoders.chosen(self.encoder, primary(self.language), self.base)
 
     def uses(self, part: Part) -> bool:
         return part not in self.without and "supervision" not in self.without

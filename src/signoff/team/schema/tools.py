@@ -7,6 +7,7 @@ from pydantic import (
     Discriminator,
     Field,
     PlainValidator,
+    PrivateAttr,
     SecretStr,
     Tag,
     ValidationError,
@@ -14,7 +15,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from signoff.domain import registry
+from signoff.domain import encoders, registry
 from signoff.domain.contracts import Effect, Rank
 from signoff.domain.errors import TeamError
 from signoff.team.schema.base import Language, Names, Reference, Seconds, Section, Sentence, TeamPath
@@ -68,7 +69,20 @@ class ToolSection(Section):
         return {}
 
 
-class Documents(ToolSection):
+class Embedded(ToolSection):
+    """Its data is embedded, by the team's encoder."""
+
+    _encoder: encoders.Source = PrivateAttr(encoders.ENGLISH)
+
+    @property
+    def encoder(self) -> encoders.Source:
+        return self._encoder
+
+    def embed_with(self, source: encoders.Source) -> None:
+        self._encoder = source
+
+
+class Documents(Embedded):
     documents: TeamPath
     """A folder of documents, or one. Gives `search_documents(query)`."""
 
@@ -76,7 +90,7 @@ class Documents(ToolSection):
         return {"search_documents": Stated(harmless=("query",))}
 
 
-class Tables(ToolSection):
+class Tables(Embedded):
     tables: TeamPath
     """A table's file, or a folder of them. Gives `query_tables(sql)`."""
     dates: Literal["day-first", "month-first"] | None = None

@@ -1,5 +1,9 @@
-"""Checks `language`, `phrases` and `consent`: what Signoff says to requesters, and how it takes their replies."""
+"""Checks `language`, `encoder`, `phrases` and `consent`: what Signoff says to requesters, and how it reads them."""
 
+import os
+
+from signoff.domain.encoders import Source
+from signoff.domain.errors import SignoffError
 from signoff.prompts.phrases import ENGLISH, PLACEHOLDER, SHIPPED, catalogue, primary
 from signoff.team.problems import Place, Problems, closest
 from signoff.team.schema import Team
@@ -17,6 +21,21 @@ def check_language(team: Team, problems: Problems) -> None:
     if team.consent == "read" and "reader" in team.without:
         fault = "`consent: read` needs the reader, which `without` switches off."
         problems.warn(("consent",), f"{fault} Only a plain yes is consent.")
+
+
+def check_encoder(source: Source, problems: Problems) -> None:
+    """Of a name on Hugging Face nothing is known before its first use."""
+    if isinstance(source, str):
+        return
+    if not os.path.isdir(source):  # noqa: PTH112 (pathlib raises on a long name)
+        problems.add(("encoder",), f"There is no folder {source}. Give a folder, or a Hugging Face `owner/name`.")
+        return
+    from signoff.models import encoder  # slow to import
+
+    try:
+        encoder.check(source)
+    except SignoffError as error:
+        problems.add(("encoder",), str(error))
 
 
 def _check_phrase(key: str, sentences: list[str], problems: Problems) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from signoff.domain import encoders
 from signoff.domain.contracts import Rank, Source, digest
 from signoff.domain.errors import SignoffError, ToolError
 from signoff.domain.home import home
@@ -50,9 +51,10 @@ class Found:
 class PassageIndex:
     """Nothing is read before the first search. Threads may share one index, and processes its file."""
 
-    def __init__(self, roots: Mapping[Path, Rank]) -> None:
+    def __init__(self, roots: Mapping[Path, Rank], source: encoders.Source = encoders.ENGLISH) -> None:
+        self._source = source
         self._roots = {root.absolute(): rank for root, rank in roots.items()}
-        key = digest([FORMAT, encoder.NAME, sorted(map(str, self._roots))])
+        key = digest([FORMAT, encoder.name_of(source), sorted(map(str, self._roots))])
         self._path = home() / "documents" / f"{key[:16]}.sqlite"
         self._store: PassageStore | None = None
         self._lock = threading.Lock()
@@ -78,7 +80,7 @@ class PassageIndex:
         """Of all passages, as the files are now."""
         self.search("", 0)
         found = self._store.vectors if self._store else None
-        return np.empty((0, encoder.DIMENSIONS), np.float32) if found is None else found
+        return np.empty((0, self._encoder.dimensions if self._encoder else 0), np.float32) if found is None else found
 
     def _search(self, query: str, limit: int, meaning: float) -> Found:
         if self._store is None:
@@ -88,7 +90,8 @@ class PassageIndex:
         store.refresh(paths, self._encoder)
         scores = _scaled(store.rows, keywords.scores(store.db, query, len(store.rows)))
         if runs := letters.scores(store.db, query, mostly_foreign=store.mostly_foreign):
-            scores, meaning = (1 - LETTERS) * scores + LETTERS * _scaled(store.rows, runs), meaning * FOREIGN_MEANING
+            scores = (1 - LETTERS) * scores + LETTERS * _scaled(store.rows, runs)
+            meaning *= FOREIGN_MEANING if self._source == encoders.ENGLISH else 1
         if self._encoder and store.vectors is not None and any(map(str.isalnum, query)):
             # einsum stays on one core, where a matrix product would wake a pool of threads for a millisecond's work.
             similar = np.einsum("ij,j->i", store.vectors, self._encoder.encode([query])[0]).clip(0)
@@ -113,7 +116,7 @@ class PassageIndex:
     @cached_property
     def _encoder(self) -> encoder.Encoder | None:
         try:
-            return encoder.load()
+            return encoder.load(self._source)
         except SignoffError as error:
             _warn_once(f"Documents are searched by keyword only. {error}")
             return None

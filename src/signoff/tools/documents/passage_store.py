@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS file (name TEXT PRIMARY KEY, stamp TEXT, notes TEXT);
 CREATE TABLE IF NOT EXISTS passage (id INTEGER PRIMARY KEY, file TEXT, ref TEXT, text TEXT, gist TEXT, digest BLOB);
 CREATE INDEX IF NOT EXISTS passage_file ON passage (file);
 CREATE TABLE IF NOT EXISTS vector (digest BLOB PRIMARY KEY, value BLOB);
+CREATE TABLE IF NOT EXISTS encoder (name TEXT PRIMARY KEY);
 {keywords.TABLE};
 {letters.TABLE};
 """
@@ -68,7 +69,7 @@ class PassageStore:
                 self.db.execute("DELETE FROM vector WHERE digest NOT IN (SELECT digest FROM passage)")
             if model:
                 self._embed(model)
-        self._load(with_vectors=model is not None)
+        self._load(model)
         self._stamps, self._version = stamps, version
 
     def _forget(self, name: str) -> None:
@@ -101,18 +102,19 @@ class PassageStore:
 
     def _embed(self, model: encoder.Encoder) -> None:
         """Vectors are kept by their text, so an edit to a long file costs only the passages that it changed."""
+        self.db.execute("INSERT OR IGNORE INTO encoder VALUES (?)", (model.name,))
         missing = "SELECT min(id) FROM passage WHERE digest NOT IN (SELECT digest FROM vector) GROUP BY digest"
         for (row,) in self._in_steps("Embedding passages", self.db.execute(missing).fetchall()):
             [(digest, gist)] = self.db.execute("SELECT digest, gist FROM passage WHERE id = ?", (row,))
             self.db.execute("INSERT INTO vector VALUES (?, ?)", (digest, model.encode([gist]).tobytes()))
 
-    def _load(self, *, with_vectors: bool) -> None:
+    def _load(self, model: encoder.Encoder | None) -> None:
         rows = self.db.execute("SELECT id, value FROM passage LEFT JOIN vector USING (digest) ORDER BY id").fetchall()
         self.rows = [row for row, _ in rows]
         self.mostly_foreign = 2 * self.db.execute("SELECT COUNT(*) FROM runs").fetchone()[0] > len(rows)
-        if with_vectors:
+        if model:
             packed = b"".join(value for _, value in rows)
-            self.vectors = np.frombuffer(packed, np.float32).reshape(-1, encoder.DIMENSIONS)
+            self.vectors = np.frombuffer(packed, np.float32).reshape(-1, model.dimensions)
         noted = self.db.execute("SELECT name, notes FROM file WHERE notes IS NOT NULL ORDER BY name")
         notes = {name: [Note(*note) for note in json.loads(listed)] for name, listed in noted}
         for name, each in notes.items():

@@ -26,7 +26,7 @@ def build(specs: list[schema.Documents]) -> Tool:
     roots = {spec.documents: spec.rank for spec in specs}
     for root in roots:
         files.require(root)
-    index = PassageIndex(roots)
+    index = PassageIndex(roots, specs[0].encoder)
 
     def search(args: Json, invocation: Invocation) -> ToolResult:
         found = index.search(args["query"], HITS)

@@ -59,7 +59,7 @@ def build(specs: list[schema.Tables], *, max_rows: int = MAX_ROWS, seconds: floa
         validate=_SQL.validate,
         call=query,
         timeout=seconds + 10,
-        topics=cache(lambda: encoder.load().encode(layout.topics[:MOST_TOPICS])),
+        topics=cache(lambda: encoder.load(specs[0].encoder).encode(layout.topics[:MOST_TOPICS])),
     )
 
 
