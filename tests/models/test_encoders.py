@@ -1,4 +1,4 @@
-"""Which encoder a team gets, and running one of its own. The BERT here is tiny and random, and the hub is a stand-in."""
+"""Which encoder a team gets, and running one of its own. The BERT is tiny and random, and the hub a stand-in."""
 
 import json
 import math
@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 from test_classifier import ROWS, TOPICS, write
 from typer.testing import CliRunner
 
+import signoff
 from signoff.cli import app
 from signoff.domain.encoders import ENGLISH, MULTILINGUAL
 from signoff.domain.errors import SignoffError, TeamError
@@ -92,14 +93,14 @@ def hub(tmp_path, monkeypatch):
     return tmp_path / "hub"
 
 
-def desk(shop, url=None, **sections):
+def desk(shop, **sections):
     (shop.folder / "a.md").write_text("wo ist mein Paket")
     (shop.folder / "b.csv").write_text("Rechnung,Betrag\n1,2\n")
     workers = {
         "post": {"does": "Paket", "examples": ["mein Paket"], "tools": [{"documents": "a.md"}]},
         "kasse": {"does": "Rechnung", "tools": [{"tables": "b.csv"}]},
     }
-    return shop.team(url, workers=workers, **sections)
+    return shop.team(workers=workers, **sections)
 
 
 def search(loaded):
@@ -147,8 +148,8 @@ def test_a_small_model_is_led_by_the_teams_encoder(shop, hub):
     tiny(hub / "acme/tiny")
     with Script(post="Unterwegs.") as script:
         models = {"cheap": {"model": "gpt-5-mini", "base_url": script.url, "small": True}}
-        result = script.run("mein Paket", desk(shop, encoder="acme/tiny", models=models))
-    assert result["answer"] == "Unterwegs."
+        result = signoff.run("mein Paket", desk(shop, encoder="acme/tiny", models=models))
+    assert result["answer"] == "Unterwegs.", result["reason"]
 
 
 def test_without_the_download_a_german_team_searches_by_keyword(shop, hub, caplog):

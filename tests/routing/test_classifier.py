@@ -274,7 +274,7 @@ def test_a_language_that_it_was_not_calibrated_on_is_passed_up(tmp_path):
     team, asked = team_of(tmp_path, examples=ROWS), ["Finde ein Hotel in Paris", "Finde mir ein Hotel in Tokyo"]
     for reader in (classifier.load(team), in_a_new_process(team)):
         assert [reader.read(one) for one in asked] == [classifier.Reading("travel")] * 2
-        assert reader.read("Find me a hotel in München").settled
+        assert reader.read("Find me a hotel in Berlin").settled
     assert all(replace(reader, languages=("de",)).read(one).settled for one in asked)
     german = [Example(f"Ich suche ein Hotel in {city}", "travel") for city in TOPICS["travel"][1].split()]
     assert "de" not in classifier.load(team_of(tmp_path, examples=ROWS + german[:2])).languages

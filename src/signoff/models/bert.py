@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,7 @@ class Bert:
         from safetensors import safe_open
 
         self.layout = layout(folder)
-        self._file: Any = safe_open(folder / WEIGHTS, framework="numpy")
+        self._file = cast(Any, safe_open(folder / WEIGHTS, framework="numpy"))
         self._words = self._file.get_slice("embeddings.word_embeddings.weight")
         self._places = self._weight("embeddings.position_embeddings.weight")
         self._places += self._weight("embeddings.token_type_embeddings.weight")[0]
