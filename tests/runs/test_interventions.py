@@ -164,6 +164,7 @@ def test_a_person_stops_a_run_at_work(shop, command, undone):
     with Script(billing=[HOLD, interrupted_by(command), END]) as script:
         assert bill(shop, script)["outcome"] == "stopped"
     assert (did(shop), len(script.requests)) == (["hold 1042", *undone], 2)
+    assert ("rolled back" if undone else "stopped") in cli("audit").output
 
 
 def test_a_paused_run_causes_no_effect_until_it_is_resumed(shop, later):

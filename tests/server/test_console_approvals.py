@@ -6,9 +6,10 @@ import time
 import pytest
 from test_console import DRAFT, ROUTES, Console, billing, writer
 
-from signoff.domain.contracts import ToolCall
+from signoff.domain.contracts import Message, ToolCall
 from signoff.domain.records import Action, Caller
-from signoff.runs import approvals
+from signoff.runs import approvals, handover
+from signoff.server.console import cards
 from signoff.team.schema import Limits
 from signoff.testing import Script
 
@@ -90,3 +91,31 @@ def test_long_texts_keep_a_page_small_and_no_call_is_shown_in_part(console):
     short, long, *_ = listed.json()["approvals"]
     assert (len(listed.content) < 20_000, short["cut"], long["long"], "options" in long) == (True, True, True, False)
     assert console.get("boss", "approvals/n1")["args"][0]["text"] == "x" * 30_000
+
+
+def test_a_card_says_that_staff_hold_its_conversation(console):
+    card, services = console.waits(), console.services
+    path, run = f"approvals/{card['id']}", services.ledger.runs.get(card["run"])
+    assert card["handover"] is None
+    handover.take(services, run, Caller(name="olga"))
+    handover.reply(services, run, Caller(name="olga"), "I have paid it by hand.")
+    held = console.get("boss", path)
+    assert held["handover"] == {"id": run.thread, "by": "olga"}
+    since = [one["text"] for one in held["conversation"] if one["when"] == "after"]
+    assert since == ["I have paid it by hand."]
+    handover.give_back(services, run, Caller(name="olga"))
+    assert console.get("boss", path)["handover"] is None
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [
+        ({"rows": [["Mug", 2]]}, {"fields": [["product", "Mug"], ["many", "2"]]}),
+        ({"rows": [["Mug", 2], ["Lamp", 1]]}, {"text": "As read"}),
+        ({"rows": [["Mug", 2]], "cut": True}, {"text": "As read"}),
+        ({"rows": []}, {"text": "As read"}),
+    ],
+)
+def test_one_row_of_a_table_is_shown_as_a_record(data, shown):
+    told = Message.model_construct(text="As read", data={"columns": ["product", "many"]} | data, answers="query")
+    assert cards._record(told, 600) == {"call": "query"} | shown

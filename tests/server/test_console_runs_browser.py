@@ -113,3 +113,14 @@ def test_a_figure_opens_its_runs_and_an_idle_tab_only_asks_for_the_pulse(site, s
     poll()
     page.wait_for_timeout(200)
     assert (set(asked), len(asked)) == ({"pulse"}, seen)
+
+
+def test_what_is_erased_leaves_an_open_page(site, sign_in):
+    runner = api.Runner(Services.of(loader.load(site.team), site.ledger))
+    run = runner.run("Echo my secret", api.Order(Caller(name="forgotten")), "forgotten")["run"]
+    page = sign_in(site.keys["lead"], f"#handover/{site.ledger.runs.get(run).thread}")
+    shows_as_text(page, "my secret")
+    erasure.erase(site.ledger, *erasure.named(site.ledger.db, "forgotten", {}), "lead")
+    page.evaluate("dispatchEvent(new Event('online'))")
+    shows_as_text(page, "It may have been erased.", "← Handover")
+    expect(page.locator("main")).not_to_contain_text("my secret", use_inner_text=True)

@@ -51,6 +51,7 @@ def audit(
 def _list(screen: Screen, ledger: "Ledger", most: int) -> None:
     from signoff.cli.results import dollars
     from signoff.ledger.history import recent
+    from signoff.ledger.summaries import labels
 
     runs = recent(ledger.db, most)
     if screen.as_json:
@@ -58,11 +59,12 @@ def _list(screen: Screen, ledger: "Ledger", most: int) -> None:
     elif not runs:
         screen.say("There are no runs yet. `signoff run` starts one.")
     else:
+        stands = {run["run"]: labels(ledger.db, [run["run"]])[run["run"]] for run in runs}
         rows = [
             (
                 run["run"],
                 f"{_local(run['started']):%Y-%m-%d %H:%M}",
-                run["status"],
+                stands[run["run"]].replace("_", " "),
                 _line(run["requester"], 20),
                 _line(run["request"], 50),
                 "unknown" if run["usd"] is None else dollars(run["usd"]),

@@ -4,14 +4,13 @@ A row follows from an action's entries alone, so the migration fills the table a
 """
 
 import json
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from signoff.domain.contracts import Json, digest
 from signoff.domain.records import FOR_A_PERSON, TRIAL, Action
-from signoff.ledger.database import UNSTORABLE, Store
+from signoff.ledger.database import UNSTORABLE, Store, containing
 from signoff.policies.review import likeness
 
 Standing = Literal["waiting", "approved", "denied", "lapsed"]
@@ -125,7 +124,7 @@ class ActionIndex(Store):
             tests += [f"{test} :{name}"] if values[name] else []
         for place, (column, part) in enumerate(_parts(search)):
             tests.append(f"{column} LIKE :part{place} ESCAPE '!'")
-            values[f"part{place}"] = "%" + re.sub("[%_!]", r"!\g<0>", part.casefold()) + "%"
+            values[f"part{place}"] = containing(part.casefold())
         if search.blind_to and (search.text or search.finding):
             tests.append("requester <> :blind_to")
         rows = self._db.rows(

@@ -58,6 +58,11 @@ def among(names: Sequence[str]) -> tuple[str, dict[str, Any]]:
     return f"IN ({', '.join(f':{name}' for name in values) or 'NULL'})", values
 
 
+def containing(part: str) -> str:
+    """The pattern for `LIKE ... ESCAPE '!'`, in which `%` and `_` are text."""
+    return "%" + re.sub("[%_!]", r"!\g<0>", part) + "%"
+
+
 class Database:
     """Every method blocks. Nodes run on threads of their own, so no event loop waits for one."""
 

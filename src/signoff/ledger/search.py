@@ -1,12 +1,11 @@
 """Finds a team's runs, newest first. Those of trials are never among them."""
 
 import json
-import re
 from typing import Literal, NamedTuple
 
 from signoff.domain.contracts import Json
 from signoff.ledger import spending, summaries
-from signoff.ledger.database import Database
+from signoff.ledger.database import Database, containing
 from signoff.policies.measures.attempts import FATES
 
 Figure = Literal[
@@ -54,7 +53,7 @@ def runs(db: Database, team: str, wanted: Filter, *, skip: int, most: int, reade
     of_run = ["l.label = :status"] if wanted.status else []
     of_run += [":customer IN (l.customer, l.requester)"] if wanted.customer else []
     for place, word in enumerate(summaries.folded(wanted.q).split()):
-        values[f"word{place}"] = "%" + re.sub("[%_!]", r"!\g<0>", word) + "%"
+        values[f"word{place}"] = containing(word)
         of_run.append(f"l.words LIKE :word{place} ESCAPE '!'")
     of_task = [f"t.{name} = :{name}" for name in ("worker", "model", "prompt") if getattr(wanted, name)]
     of_task += [_FIGURES[wanted.figure]] if wanted.figure else []

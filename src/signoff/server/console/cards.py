@@ -49,9 +49,13 @@ def card(console: ConsoleRequest, action: Action, run: Run, *, whole: bool = Fal
         **dict.fromkeys(("reason", "evidence", "draft", "note"), ""),
         **{name: [] for name in ("marks", "duplicates", "conversation", "records")},
         "cut": False,
+        "handover": None,
     }
     if own:  # A reason holds findings, and a finding may quote the draft.
         return found
+    # Staff may have settled the matter by hand, or promised something else.
+    if waits and (hold := ledger.handovers.of(run.thread)):
+        found["handover"] = {"id": hold.thread, "by": hold.holder}
     return found | _grounds(console, action) | (_story(console, run, entry, whole) if whole or waits else {})
 
 
@@ -112,10 +116,20 @@ def _story(console: ConsoleRequest, run: Run, entry: int, whole: bool) -> Json:
 
 def _record(told: Message, longest: int) -> Json:
     """One record is shown field by field, and anything else as the worker read it."""
-    call = {"call": _cut(str(told.answers), longest)}
-    if isinstance(told.data, dict) and told.data and len(json.dumps(told.data, ensure_ascii=False)) <= longest:
-        return call | {"fields": [[name, forms.shown(value)] for name, value in told.data.items()]}
+    call, fields = {"call": _cut(str(told.answers), longest)}, _fields(told.data)
+    if fields and len(json.dumps(fields, ensure_ascii=False)) <= longest:
+        return call | {"fields": [[name, forms.shown(value)] for name, value in fields]}
     return call | {"text": _cut(told.text, longest)}
+
+
+def _fields(data: object) -> list[tuple[str, object]]:
+    """A table is a record only if it is one row, with no note on it."""
+    match data:
+        case {"columns": [*names], "rows": [[*row]], **rest} if not rest and len(names) == len(row):
+            return list(zip(map(str, names), row, strict=True))
+        case {"columns": _, "rows": _}:
+            return []
+    return list(data.items()) if isinstance(data, dict) else []
 
 
 def _cut(text: str, longest: int) -> str:

@@ -79,10 +79,14 @@ function show() {
         const data = await load();
         if (mine < shown || query !== page.query || !root.isConnected) return; // a slow answer must not replace a newer one
         shown = mine;
+        root.classList.remove("missing");
         changed([query, data]);
         fill(trouble);
       } catch (error) {
-        if (mine >= shown && query === page.query) complain(it, error);
+        if (mine < shown || query !== page.query) return;
+        // What was erased goes out of sight. It is only hidden, since a proxy may answer 404 for a moment.
+        if (error.status === 404 && page.id) root.classList.add("missing");
+        complain(it, error);
       }
       root.removeAttribute("aria-busy");
     }

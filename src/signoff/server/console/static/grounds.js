@@ -23,6 +23,9 @@ const duplicate = (other) => h("p.notice.warning.duplicate",
   " (", when(other.at), other.decided_by && `, approved by ${other.decided_by}`, "): ",
   h("a", { href: address("approvals", {}, other.id) }, visible(other.text)));
 
+const withStaff = ({ id, by }) => h("p.notice.info", by ? `${by} holds this conversation. ` : "This conversation waits for staff. ",
+  h("a", { href: address("handover", {}, id) }, "Open it"));
+
 const scrolling = (kind, label, ...children) => h(`div.${kind}`, { tabindex: 0, role: "group", "aria-label": label }, children);
 
 function conversation(it) {
@@ -44,6 +47,7 @@ export function subject(it) {
   const released = it.kind === "answer" && it.args.find((arg) => arg.name === "answer");
   return [
     it.duplicates.map(duplicate),
+    it.handover && withStaff(it.handover),
     it.kind === "call" && h("dl.args",
       h("div.call", h("dt", `The exact call, from ${it.worker}`), h("dd", it.tool)),
       it.args.map((arg) => h("div", h("dt", visible(arg.name)), h("dd", visible(arg.text), arg.was !== null && h("small", ` was ${visible(arg.was)}`))))),

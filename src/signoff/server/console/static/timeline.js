@@ -53,8 +53,8 @@ export function open(root, page, list) {
 
   const drawHead = onChange((run) => fill(head,
     h("div", h("h1.request", requestOf(run.request, run.label)),
-      h("p.muted", status(run.label), ` Asked by ${run.requester} · `, when(run.started))),
-    h("div.row", run.conversation && h("a", { href: `#handover/${run.conversation}` }, "Take the conversation"), run.steps.map((step) => button("", STEPS[step][0], () => confirm(step))))));
+      h("p.muted", status(run.label), ` ${run.label === "by_staff" ? "Said to" : "Asked by"} ${run.requester} · `, when(run.started))),
+    h("div.row", run.conversation && h("a", { href: address("handover", {}, run.conversation) }, "Take the conversation"), run.steps.map((step) => button("", STEPS[step][0], () => confirm(step))))));
 
   page.watch(() => get(path, { full: full() }), ({ events, costs, approvals, ...run }) => {
     body.hidden = false;
