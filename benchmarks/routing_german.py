@@ -9,6 +9,7 @@ import json
 import random
 import tempfile
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,11 @@ def german(data: Path, source: str) -> None:
         classifier = Classifier.fit(examples, (), 0.95, encode)
         result = evaluate(classifier, [*test, *(one for one in rows if not one.worker)])
         print(f"{source}, seed {seed}, {len(examples)} examples: {json.dumps(result)}", flush=True)
-    for language in ("en", "zh", "ar") if source == MULTILINGUAL else ():
+    if source != MULTILINGUAL:
+        return
+    pairs = [f"{a.text.rstrip('? ')} und {b.text}" for a, b in pairwise(test) if a.worker != b.worker][:100]
+    print(f"{len(pairs)} pairs for two workers: {sum(classifier.read(one).settled for one in pairs)} settled as one")
+    for language in ("en", "zh", "ar"):
         asked = random.Random(0).sample([one.text for one in questions(data, language) if one.worker], 100)
         settled, unguarded = (sum(read(one).settled for one in asked) for read in (classifier.read, classifier._read))
         print(f"100 questions in {language}: {settled} settled, and {unguarded} if the language is not looked at")

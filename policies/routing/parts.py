@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from signoff.policies.language.text import tokens
+
 MOST = 6
 """A request with more clauses is left to a model."""
 
@@ -61,6 +63,14 @@ def fragments(request: str) -> list[str]:
     """Every stretch that could be a request, however it is phrased. Too loose to hand out, but grounds for doubt."""
     pieces = (piece for clause in _BREAK.split(request) for piece in re.split(r"(?i)\band\b", clause))
     return [piece.strip() for piece in pieces if len(piece.split()) > 2 and not _EMPTY.fullmatch(piece)]
+
+
+def halves(request: str) -> list[str]:
+    """Grounds for doubt in any language: of two requests in one, each half is mostly the one or the other."""
+    middle = len(request) // 2
+    gaps = [at for at in range(middle // 2, middle * 3 // 2) if request[at].isspace()]
+    cut = min(gaps, key=lambda at: abs(at - middle), default=middle)
+    return [request[:cut], request[cut:].strip()] if tokens(request) >= 10 else []
 
 
 def leans(clause: str) -> bool:

@@ -279,3 +279,13 @@ def test_a_language_that_it_was_not_calibrated_on_is_passed_up(tmp_path):
     german = [Example(f"Ich suche ein Hotel in {city}", "travel") for city in TOPICS["travel"][1].split()]
     assert "de" not in classifier.load(team_of(tmp_path, examples=ROWS + german[:2])).languages
     assert classifier.load(team_of(tmp_path, examples=ROWS + german)).read("Ich suche ein Hotel in Bern").settled
+
+
+def test_two_requests_in_one_are_passed_up_without_an_english_word_between_them(tmp_path):
+    reader = classifier.load(team_of(tmp_path, examples=ROWS))
+    lax = replace(reader, threshold=1.0, languages=("en",))
+    both = "Give me a recipe with salmon und book a flight to Oslo"
+    assert lax.read(both).settled
+    abroad = replace(lax, languages=("en", "de"))
+    assert not abroad.read(both).settled
+    assert abroad.read("Book a flight to Oslo und find me a hotel in Oslo").settled

@@ -75,6 +75,8 @@ class Classifier:
         if tokens(request) > LONGEST:
             return Reading(whole.worker, clear=whole.clear)
         fragments = parts.fragments(request) if whole.clear and math.isfinite(self.threshold) else []
+        if whole.settled and self.languages != ("en",):
+            fragments += parts.halves(request)
         if len(fragments) > 1 and any(one.settled and one.worker != whole.worker for one in map(alone, fragments)):
             whole = Reading(whole.worker)
         clauses = parts.clauses(request)
