@@ -92,7 +92,8 @@ def test_a_dead_process_stays_charged_against_the_day_and_is_not_waited_for(ledg
 def test_a_call_waits_for_an_open_one_but_not_for_ever(ledgers, monkeypatch):
     one, other = ledgers
     held = reserve(one, day={"tokens": 500})
-    asking = other, budget.Speaker(start(other, day={"tokens": 500}), "writer"), Model(model="m", max_tokens=300), {}
+    speaker = budget.Speaker(start(other, day={"tokens": 500}), "writer")
+    asking = other, speaker, Model(model="m", max_tokens=300), {"messages": []}
     with monkeypatch.context() as patched, pytest.raises(DayFull):
         patched.setattr(budget, "DAY_PATIENCE", 0.05)
         budget.reserve(*asking)

@@ -18,7 +18,8 @@ def test_customers_wait_an_approver_approves_they_are_told_and_the_cost_shows(si
     state = graph.runs.wait(thread, "signoff", input=message(f"Refund 25 on order 1001 {USERS_MARKUP}"))
     assert state["__interrupt__"][0]["value"]["review_configs"][0]["allowed_decisions"] == ["reject"]
     assert [action["status"] for action in state["messages"][-1]["response_metadata"]["actions"]] == ["waiting"]
-    chat = openai.OpenAI(base_url=f"{site.url}/v1", api_key=site.keys["second"], max_retries=0).chat.completions
+    once = {"max_retries": 0, "default_headers": {"Connection": "close"}}  # The server drops one that lies idle.
+    chat = openai.OpenAI(base_url=f"{site.url}/v1", api_key=site.keys["second"], **once).chat.completions
     said = message("Refund 25 on order 1002")["messages"]
     waiting = chat.create(model="signoff", messages=said).choices[0].message.content
     assert ("needs a person's approval" in waiting, refunded(site, "100")) == (True, [])

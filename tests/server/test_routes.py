@@ -97,7 +97,8 @@ def passes(route, admin):
         return False
 
 
-def test_each_of_signoffs_routes_serves_its_role_and_no_lesser(app):
+def test_each_of_signoffs_routes_serves_its_role_and_no_lesser(app, monkeypatch):
+    monkeypatch.setattr("signoff.server.health.PATIENCE", 60)  # A busy machine is not what is tested.
     client, keys = TestClient(app, "http://127.0.0.1"), app.state.runner.services.ledger.keys
     headers = {"nobody": {}} | {role: {"X-Api-Key": keys.add(role, role)} for role in ROLES[1:]}
     for route, least in OWN.items():

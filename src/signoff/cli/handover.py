@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from signoff.domain.records import Caller, Conversation, Handover, Run
     from signoff.runs.services import Services
 
-app = typer.Typer(no_args_is_help=True, help="Take a conversation over from the workers, reply in it, and return it.")
+app = typer.Typer(no_args_is_help=True, help="Take a conversation over, reply in it, and return it.")
 Thread = Annotated[str, typer.Argument(metavar="THREAD", help="Its name, with its --context, or its id in the list.")]
 
 

@@ -11,7 +11,7 @@ from signoff.domain.contracts import Message, Report, Source, Task, Terms
 from signoff.domain.errors import SignoffError
 from signoff.evaluation.recordings import Name, cause
 from signoff.ledger import performance
-from signoff.policies.checks import Case
+from signoff.policies.checks import Case, built_in
 from signoff.policies.language.text import clean
 from signoff.review.evidence import Evidence
 from signoff.runs.services import Services
@@ -19,7 +19,7 @@ from signoff.team import jsonl
 from signoff.team.problems import suggest
 from signoff.team.schema import Team
 
-CHECK = "grounded"
+CHECK = next((name for name, check in built_in().items() if check.judged), "")
 
 
 @dataclass(frozen=True)
