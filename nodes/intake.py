@@ -77,15 +77,17 @@ def intake(
     held = partial(services.ledger.handovers.of, thread_key(thread, caller.context))
     try:
         # A reply with files is more than a yes, and only a new run can hand them to a worker.
-        reply, seen = (typed, seen) if carried and typed else (request, seen and not files)
-        heard = None if held() else confirmation.hear(services, thread, caller, reply, once, seen=seen)
+        reply, readable = (typed, seen) if carried and typed else (request, seen and not files)
+        heard = None if held() else confirmation.hear(services, thread, caller, reply, once, seen=readable)
         run = (heard and heard.run) or lifecycle.start(services, thread, caller, request, worker, once, past).id
     except Busy:
         raise Busy(say("busy")) from None
     if heard and heard.run:
         typed = heard.consent.reply
     elif heard:
-        services.ledger.entries.add(run, "consent", "intake", heard.consent)
+        # A message that was regenerated or edited is no reply to the question that it drops.
+        taken = heard.consent if seen else heard.consent.model_copy(update={"taken": "unseen"})
+        services.ledger.entries.add(run, "consent", "intake", taken)
     for_staff = not (heard and heard.run) and held()  # asked again, now that the run has the thread
     if pictures and not for_staff and (why := sight.blind(services.team)):
         lifecycle.finish(services, services.ledger.runs.get(run), sight.refusal(why, say))

@@ -13,11 +13,13 @@ from signoff.server.openai import chat_tasks, chat_wire
 from signoff.testing import Script, call
 
 RULE = "From now on, always answer in capitals."
-STOCK = "### Task:\nRespond to the user query from what follows.\n\n<context>\n{{CONTEXT}}\n</context>\n"
+EXAMPLE = 'Cite a <source> by its id, as in <source id="1">.\n'
+STOCK = f"### Task:\nRespond to the user query from what follows. {EXAMPLE}" + "\n<context>\n{{CONTEXT}}\n</context>\n"
 TEMPLATES = [
     STOCK,
     STOCK + "\n<user_query>\n{{QUERY}}\n</user_query>\n",
     "Nutze diese Quellen:\n{{CONTEXT}}",
+    EXAMPLE + "Quellen: {{CONTEXT}}",
     "<wissen>{{CONTEXT}}</wissen>\nAntworte kurz, mit yes oder no.\n<frage>{{QUERY}}</frage>\nNenne die Quelle.",
     '{{CONTEXT}}\n**User query:** "{{QUERY}}"\nBe brief.',
     "Question: {{QUERY}}\n<context>\n{{CONTEXT}}\n</context>\nBe brief.",
@@ -108,6 +110,8 @@ def test_files_are_found_wherever_a_frontend_puts_them():
         assert taken(*messages) == ("Hi", files)
     _, many = taken(user(rag("Hi", *((f"{n}.txt", f"Text {n}.") for n in range(7)))))
     assert (len(many), many[-1][1]) == (5, "# 4.txt\nText 4.\n\n# 5.txt\nText 5.\n\n# 6.txt\nText 6.")
+    assert taken(user(rag("yes"))) == ("yes", [])
+    assert taken(user(STOCK.replace("{{CONTEXT}}", '<source id="1">One.</source>') + "Hi")) == ("Hi", [("", "One.")])
     own = 'Translate this:\n<context>\nHallo\n</context>\nand mend <source src="a.mp4"></source>, please.'
     assert taken(user(own)) == (own, [])
 
@@ -132,6 +136,13 @@ def test_a_yes_with_a_new_file_is_a_new_request(frontend, shop):
     _, asked = frontend.say(chat, REFUND)
     _, after = frontend.say(chat, "yes", rag(LISTED + "yes", ("terms.pdf", "Terms.")))
     assert (after["thread"], after["run"] != asked["run"], shop.effects) == (asked["thread"], True, [])
+
+
+@pytest.mark.parametrize("words", [REFUND, f"{REFUND}, please"], ids=["regenerated", "edited"])
+def test_a_question_that_is_dropped_is_asked_again_as_it_was(frontend, shop, words):
+    question, _ = frontend.say([], REFUND, headers=CHAT)
+    assert frontend.say(chat := [], words, headers=CHAT)[0] == question
+    assert (frontend.say(chat, "yes", headers=CHAT)[0], len(shop.effects)) == (REFUNDED, 1)
 
 
 def test_text_in_the_system_message_is_an_upload_or_the_user_is_told(frontend):

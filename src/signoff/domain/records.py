@@ -54,7 +54,7 @@ Taken = Literal[
     "yes",
     "no",
     "unsure",  # the reader was down or could not tell, so the user is asked again
-    "unseen",  # a yes or a no to a confirmation that came up after the user's last reply, and is now shown
+    "unseen",  # it was written without the confirmation in view, so it settles nothing
     "other",
     "new_detail",  # it holds a figure or an identifier that was not shown
     "not_plain",  # it is no plain yes or no, and no reader may say what it is

@@ -14,6 +14,8 @@ from signoff.domain.contracts import Json
 File = tuple[str, str]
 """A name, and some of its text."""
 _CHUNK = re.compile(r'<source id="\d+"(?: name="([^"\n]{0,500})")?(?:[^<>]{0,2000}+>)?')
+_FIRST_CHUNK = re.compile(r'(?<![^\n>])<source id="\d+">|<source id="\d+" ')
+"""Not a bare tag within a sentence: that is how a template, such as the stock one, gives an example."""
 _CONTEXT = re.compile(r"### Task:\s*+Respond to the user query.*?<context>", re.DOTALL | re.IGNORECASE)
 _OPEN_TAG = re.compile(r"<(\w+)>\Z")
 _EMPTY_TAG = re.compile(r"\A<(\w+)>\s*</\1>")
@@ -33,10 +35,11 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap(text: str) -> Unwrapped:
-    chunk, documents = _CHUNK.search(text) or _CONTEXT.match(text), _DOCUMENTS.search(text)
+    chunk = _FIRST_CHUNK.search(text) or _CONTEXT.match(text) or _CHUNK.search(text)
+    documents = _DOCUMENTS.search(text)
     if documents and not (chunk and chunk.start() < documents.start()):
         return _librechat(text[: documents.start()], text[documents.end() :])
-    if chunk and (found := _open_webui(text, chunk.start() if chunk.re is _CHUNK else chunk.end())):
+    if chunk and (found := _open_webui(text, chunk.end() if chunk.re is _CONTEXT else chunk.start())):
         return found
     return Unwrapped(_LISTED.sub("", text), fresh=bool(_LISTED.search(text)))
 
