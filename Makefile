@@ -68,3 +68,4 @@ install: .venv/installed
 	@touch $@
 
 include benchmarks/bench.mk
+include tests/frontends/frontends.mk

@@ -1,4 +1,4 @@
-"""Requests shaped like Open WebUI's and LibreChat's, in this process. The team's models are scripted."""
+"""Requests shaped like those of Open WebUI, LibreChat and Agent Chat UI, in this process, on scripted models."""
 
 import json
 from contextlib import ExitStack
@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from test_completions import NOT_AGAIN, REFUND, REFUNDED, ROUTES, billing, rule, user
 
 from signoff.runs.services import Services
-from signoff.server import app
+from signoff.server import app, graph_requests
 from signoff.server.openai import chat_tasks, chat_wire
 from signoff.testing import Script, call
 
@@ -186,3 +186,29 @@ def test_a_users_message_that_looks_like_a_task_is_not_one():
     assert not chat_tasks.is_task(read(quoted, stream=True), open_webui)
     assert not chat_tasks.is_task(read(quoted, max_tokens=4), {"x-signoff-task": "{{TASK}}"})
     assert not chat_tasks.is_task(read(user("### Task:\nWrite a title.")), open_webui | {"x-signoff-task": ""})
+
+
+def test_open_webuis_continue_is_refused_and_its_more_concise_repeats_nothing(frontend, shop):
+    chat, headers = [], CHAT | {"X-Signoff-Task": ""}
+    frontend.say(chat, REFUND, headers=headers)
+    frontend.say(chat, "yes", headers=headers)
+    assert "cannot be continued" in frontend.post(chat, headers)["error"]["message"]
+    assert frontend.say(chat[:], "More Concise", headers=headers)[0] == "Hello there."
+    assert (frontend.say(chat, "Thanks", headers=headers)[0], len(shop.effects)) == ("Hello there.", 1)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {},
+        {"input": {"messages": [{"type": "human", "content": "Say plum", "id": "m2"}]}},
+        {"command": {"resume": {"decisions": [{"type": "approve"}]}}},
+    ],
+    ids=["regenerate", "edit", "approve"],
+)
+def test_agent_chat_ui_goes_on_from_the_checkpoint_that_it_names(asked):
+    at = {"checkpoint_id": "c7", "checkpoint_ns": ""}
+    kept = {"assistant_id": "signoff", "stream_mode": ["values"], "stream_resumable": True, "checkpoint": at} | asked
+    sent = {"input": None} | kept | {"stream_subgraphs": True, "checkpoint": at | {"checkpoint_map": None}}
+    passed = graph_requests.screen("POST", f"/threads/{'0' * 32}/runs/stream", json.dumps(sent).encode(), admin=False)
+    assert json.loads(passed) == kept
