@@ -63,6 +63,7 @@ class Sections(TypedDict, total=False):
     escalate: Keys
     consent: Literal["plain", "read"]
     language: str
+    encoder: str
     phrases: Keys
     isolation: Keys
     limits: Keys
