@@ -120,6 +120,6 @@ if __name__ == "__main__":
         elif options.what == "languages":
             languages(options.data, Path(place), options.languages or ["de", "zh", "ar"], ENGLISH)
         elif options.what == "multilingual":
-            languages(options.data, Path(place), options.languages or ["de"], MULTILINGUAL)
+            languages(options.data, Path(place), options.languages or ["de", "zh", "ar"], MULTILINGUAL)
         else:
             accuracy(options.data, Path(place))
