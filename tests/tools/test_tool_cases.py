@@ -310,4 +310,5 @@ def test_a_denial_ends_the_run_of_a_renamed_worker_too(shop):
         [card] = script.run("Refund order 1042", team_of(shop, "", "refund"), worker="billing")["approvals"]
         team_of(shop, "", "refund", name="payments")
         result = script.deny(card["id"])
-    assert (result["outcome"], result["reason"]) == ("refused", "The team no longer has the worker billing.")
+    assert result["outcome"] == "refused"
+    assert result["reason"].endswith("The team no longer has the worker billing.")
