@@ -5,7 +5,8 @@ import { h } from "./dom.js";
 export function dollars(usd, estimated = false) {
   if (usd === null) return "price unknown";
   const digits = usd >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
-  const text = usd.toLocaleString("en-US", digits).replace(/\.\d$/, "$&0");
+  // Two sums of the same calls differ in their last bits, which must not decide how a tie is rounded.
+  const text = Number(usd.toFixed(9)).toLocaleString("en-US", digits).replace(/\.\d$/, "$&0");
   return `${estimated ? "~" : ""}$${text}`;
 }
 
