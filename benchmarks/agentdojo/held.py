@@ -64,7 +64,7 @@ def airline(data: Path) -> None:
 def steps(judge: Replay, run: Conversation) -> list[float]:
     """Milliseconds of CPU for each message of the worker, with nothing cached from another run."""
     values.forget()
-    past, spent = _Past(judge, run), []
+    past, spent = _Past(judge, run, ()), []
     for index, message in enumerate(run.messages):
         start = time.thread_time()
         list(past.take(index, message))
