@@ -57,6 +57,9 @@ class Conversation:
         """Each draft that was checked, with what `claimed` found."""
         self.tokens = Counter[str]()
 
+    def models(self) -> Json:
+        return {"agent": self.agent, "reader": reader, "summarizer": "The customer and the agent talked."}
+
     def play(self) -> None:
         starts = [place for place, message in enumerate(self.told) if message["role"] == "user"]
         turns = [
@@ -64,7 +67,7 @@ class Conversation:
             for start, end in pairwise([*starts, len(self.told)])
         ]
         with (
-            Script(agent=self.agent, reader=reader, summarizer="The customer and the agent talked.") as self.script,
+            Script(**self.models()) as self.script,
             patch.object(confirmation, "hear", self.hearing(confirmation.hear)),
             patch.object(Answer, "check", self.checking(Answer.check)),
         ):

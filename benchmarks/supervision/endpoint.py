@@ -31,8 +31,7 @@ class Endpoint:
 
     def __init__(self, hops: int, router: Router) -> None:
         self._hops, self._router, self._hop = hops, router, 0
-        self._calls: list[Call] = []
-        self._prefixes: set[int] = set()
+        self._meter = Meter()
         self._agents = {
             **dict.fromkeys(workload.WORKERS, self._work),
             "router": self._route,
@@ -49,7 +48,7 @@ class Endpoint:
 
     def close(self) -> list[Call]:
         self._script.__exit__()
-        return self._calls
+        return self._meter.calls
 
     def _work(self, _: Request) -> Json:
         self._hop += 1
@@ -81,17 +80,30 @@ class Endpoint:
         return {"content": None, "tool_calls": [{"id": f"call_{self._hop}", "type": "function", "function": function}]}
 
     def _respond(self, request: Request) -> Response:
-        body, message = request.body, self._agents[request.agent](request)
-        sent = json.dumps([body.get("tools"), body.get("response_format"), body["messages"]], ensure_ascii=False)
-        wrote = message["content"] or json.dumps(message["tool_calls"][0]["function"])
-        model = body["model"]
+        return self._meter.respond(request, self._agents[request.agent](request))
+
+
+class Meter:
+    """Counts each call's tokens as they cross the wire."""
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self._prefixes: set[int] = set()
+
+    def warm(self, body: Json) -> None:
+        """As if the cache had been sent this request before."""
+        self._cached(body["model"], _sent(body))
+
+    def respond(self, request: Request, message: Json) -> Response:
+        model, sent = request.body["model"], _sent(request.body)
+        wrote = (message["content"] or "") + "".join(json.dumps(c["function"]) for c in message.get("tool_calls", ()))
         call = Call(request.agent, model, workload.tokens(sent), self._cached(model, sent), workload.tokens(wrote))
-        self._calls.append(call)
+        self.calls.append(call)
         finish = "tool_calls" if "tool_calls" in message else "stop"
         usage = {"prompt_tokens": call.input, "completion_tokens": call.output}
         return Response(
             body={
-                "id": f"scripted-{len(self._calls)}",
+                "id": f"scripted-{len(self.calls)}",
                 "object": "chat.completion",
                 "created": 0,
                 "model": model,
@@ -108,6 +120,10 @@ class Endpoint:
             hit += CACHE_STEP * (prefix in self._prefixes)
             self._prefixes.add(prefix)
         return hit if hit >= CACHE_FROM else 0
+
+
+def _sent(body: Json) -> str:
+    return json.dumps([body.get("tools"), body.get("response_format"), body["messages"]], ensure_ascii=False)
 
 
 class Host(BaseManager):
