@@ -6,10 +6,12 @@ import time
 from signoff.domain.contracts import Report
 from signoff.domain.errors import Halted, Paused, SignoffError
 from signoff.models.pictures import NoPictures
+from signoff.policies.routing.plans import SYNTHESIS
 from signoff.runs import lifecycle
 from signoff.runs.node import NodeRuntime
 from signoff.work import sight
 from signoff.work.loop import Work
+from signoff.work.synthesis import Synthesis
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ def worker(node: NodeRuntime, name: str, handoff_id: str) -> None:
         return
     node.say(name, "revising" if part.progress.status == "revise" else "working")
     try:
-        report = Work(node, part, deadline).report()
+        report = (Synthesis if name == SYNTHESIS else Work)(node, part, deadline).report()
     except Paused:
         report = Report(status="paused")
     except NoPictures as error:

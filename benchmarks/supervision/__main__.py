@@ -10,6 +10,7 @@ from pathlib import Path
 
 import chart
 import systems
+import workload
 from endpoint import Host
 from measure import Measured, measure
 
@@ -21,7 +22,7 @@ def table(title: str, rows: Sequence[dict[str, object]]) -> str:
     return f"{title}\n\n" + "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
-def _bill(run: Measured, hops: int) -> dict[str, object]:
+def _bill(run: Measured, facts: int) -> dict[str, object]:
     return {
         "system": run.name,
         "calls": len(run.supervision),
@@ -29,7 +30,7 @@ def _bill(run: Measured, hops: int) -> dict[str, object]:
         "dollars": f"{run.usd():.4f}",
         "dollars, cached": f"{run.usd(cached=True):.4f}",
         "workers' input": f"{run.workers_input:,}",
-        "facts": f"{run.facts}/{hops}",
+        "facts": f"{run.facts}/{facts}",
     }
 
 
@@ -54,6 +55,28 @@ def cost(host: Host, out: Path) -> Iterator[str]:
         [{"system": run.name} | {name: _saving(run, peers) for name, peers in against.items()} for run in ours],
     )
     yield table("Each lever alone", [_bill(run, SHORT) | {"times fewer": _saving(run, strong[:1])} for run in levers])
+    yield table("Where the dollars go when the plan holds", _profile(ours[systems.SIGNOFF.index(systems.PLAN)]))
+    yield table("Reports full of figures", [_dense(host, system) for system in (*systems.CHEAP_PEERS, systems.PLAN)])
+
+
+def _profile(run: Measured) -> list[dict[str, object]]:
+    sides = [
+        (f"{call.agent}, {side}", replace(run, calls=[replace(call, **{other: 0})]))
+        for call in run.supervision
+        for side, other in (("input", "output"), ("output", "input"))
+    ]
+    return [{"part": name, "tokens": f"{side.tokens:,}", "dollars": f"{side.usd():.5f}"} for name, side in sides]
+
+
+def _dense(host: Host, system: systems.System) -> dict[str, object]:
+    run, careless = measure(host, system, SHORT, case="dense"), measure(host, system, SHORT, case="careless")
+    facts = SHORT * workload.DENSE_FACTS
+    return {name: value for name, value in _bill(run, facts).items() if name != "workers' input"} | {
+        "facts, careless model": f"{careless.facts}/{facts}",
+        "largest input": f"{max(call.input for call in run.supervision):,}",
+        "largest output": f"{max(call.output for call in run.supervision):,}",
+        "answer": f"{run.answer:,}",
+    }
 
 
 def overhead(host: Host) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import count
 from multiprocessing.managers import BaseManager
 from typing import Literal
 
@@ -12,6 +13,8 @@ from signoff.testing import Request, Response, Script, plan
 
 Router = Literal["plans", "unsure", "every hop", "one hop"]
 """How the model answers Signoff's router. An `unsure` cheap model writes a whole plan, and doubts it."""
+Case = Literal["one fact", "dense", "careless"]
+"""`careless` has the dense reports, and a model that leaves every tenth fact out of an answer."""
 CHEAP, STRONG = "gpt-5-mini", "gpt-5"
 # OpenAI caches a prefix of at least 1,024 tokens, in steps of 128.
 CACHE_FROM, CACHE_STEP = 1024, 128
@@ -29,8 +32,8 @@ class Call:
 class Endpoint:
     """Plays one run. Signoff names the caller in a header, and the peers are set up to send the same one."""
 
-    def __init__(self, hops: int, router: Router) -> None:
-        self._hops, self._router, self._hop = hops, router, 0
+    def __init__(self, hops: int, router: Router, case: Case = "one fact") -> None:
+        self._hops, self._router, self._hop, self._case = hops, router, 0, case
         self._meter = Meter()
         self._agents = {
             **dict.fromkeys(workload.WORKERS, self._work),
@@ -52,10 +55,13 @@ class Endpoint:
 
     def _work(self, _: Request) -> Json:
         self._hop += 1
-        return {"content": workload.report(self._hop - 1)}
+        return {"content": workload.report(self._hop - 1, self._case != "one fact")}
 
     def _answer(self, request: Request) -> Json:
-        return {"content": workload.digest(request.text, workload.ANSWER_TOKENS)}
+        text, place = workload.digest(request.text, workload.ANSWER_TOKENS), count(1)
+        if self._case == "careless":
+            text = workload.FACT.sub(lambda fact: fact[0] if next(place) % 10 else "", text)
+        return {"content": text}
 
     def _route(self, request: Request) -> Json:
         if self._router in ("plans", "unsure"):
@@ -65,7 +71,12 @@ class Endpoint:
             reply = plan((workload.worker(self._hop), workload.goal(self._hop)), more=self._router == "every hop")
         else:
             reply = plan()
-        return {"content": json.dumps(reply)}
+        if "minified JSON, and leave out each field that does not apply" not in request.text:
+            return {"content": json.dumps(reply)}
+        # It writes less only because the prompt tells it to.
+        steps = [{name: value for name, value in step.items() if value} for step in reply["steps"]]
+        rest = {name: value for name, value in reply.items() if (name, value) in (("more", True), ("sure", False))}
+        return {"content": json.dumps({"steps": steps} | rest, separators=(",", ":"))}
 
     def _supervise(self, request: Request) -> Json:
         if self._hop == self._hops:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import workload
-from endpoint import Call, Host
+from endpoint import Call, Case, Host
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Durability
 from systems import Setting, System
@@ -26,6 +26,8 @@ class Measured:
     """Of the reports' facts, those in the synthesis."""
     cpu: float
     stored: int
+    answer: int
+    """Its tokens."""
 
     @property
     def supervision(self) -> list[Call]:
@@ -46,9 +48,11 @@ class Measured:
         )
 
 
-def measure(host: Host, system: System, hops: int, durability: Durability | None = None) -> Measured:
+def measure(
+    host: Host, system: System, hops: int, durability: Durability | None = None, case: Case = "one fact"
+) -> Measured:
     """With a `durability` the graph gets a SQLite checkpointer. A system of one hop a turn takes `hops` turns."""
-    endpoint = host.Endpoint(hops, system.router)
+    endpoint = host.Endpoint(hops, system.router, case)
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(sqlite3.connect(Path(folder, "checkpoints.sqlite"), check_same_thread=False)) as connection,
@@ -66,9 +70,10 @@ def measure(host: Host, system: System, hops: int, durability: Durability | None
     if (made := sum(call.agent in workload.WORKERS for call in calls)) != hops:
         raise SystemExit(f"{system.name} made {made} hops of {hops}, and said: {answer[:300]}")
     # Where review rejects a synthesis, Signoff gives the reports back whole. That is no credit to the synthesis.
-    joined = workload.tokens(answer) < hops * workload.REPORT_TOKENS // 2
-    facts = sum(workload.fact(hop) in answer for hop in range(hops)) if joined else 0
-    return Measured(system.name, calls, facts, cpu, stored)
+    dense = case != "one fact"
+    said = set() if workload.report(0, dense) in answer else set(workload.FACT.findall(answer))
+    facts = sum(fact in said for hop in range(hops) for fact in workload.facts(hop, dense))
+    return Measured(system.name, calls, facts, cpu, stored, workload.tokens(answer))
 
 
 def _size(database: Path) -> int:

@@ -1,10 +1,11 @@
-"""One request, four workers taking turns, and reports of 1,200 tokens that each hold one fact."""
+"""One request, four workers taking turns, and reports of 1,200 tokens that each hold one fact, or 70."""
 
 import random
 import re
 
 WORKERS = ("research", "finance", "legal", "logistics")
 REPORT_TOKENS, PROMPT_TOKENS, ANSWER_TOKENS, SUMMARY_TOKENS = 1200, 700, 300, 250
+DENSE_FACTS = 70
 REQUEST = "Audit the supplier's lots in turn, each in the light of the one before, and give me every lot's total."
 FACT = re.compile(r"Lot K\d+ came to \d+ units\.")
 SENTENCE = re.compile(r"The (?:[a-z]+ ){8}[a-z]+\.")
@@ -37,7 +38,7 @@ def does(name: str) -> str:
 
 
 def goal(hop: int) -> str:
-    """With its JSON, a step takes over 50 tokens, so a plan of ten takes over 500."""
+    """With its JSON, a step takes about 50 tokens, so a plan of ten takes about 500."""
     return (
         f"Audit lot K{hop + 1001} from the {worker(hop)} side. Compare its records with the result for the lot before "
         "it, note whatever does not agree, and report the lot's total in units."
@@ -48,8 +49,20 @@ def fact(hop: int) -> str:
     return f"Lot K{hop + 1001} came to {random.Random(hop).randrange(10_000, 99_999)} units."
 
 
-def report(hop: int) -> str:
+def facts(hop: int, dense: bool) -> list[str]:
+    """Those of a `dense` report take half of its tokens."""
+    if not dense:
+        return [fact(hop)]
+    totals = random.Random(hop).sample(range(10_000, 99_999), DENSE_FACTS)
+    return [f"Lot K{hop + 1001}{part:02} came to {total} units." for part, total in enumerate(totals)]
+
+
+def report(hop: int, dense: bool = False) -> str:
     """The fact is somewhere inside, where keeping a report's start or end would lose it."""
+    if dense:
+        sentences = [*facts(hop, dense), *prose(f"report {hop}", REPORT_TOKENS - tokens(" ".join(facts(hop, dense))))]
+        random.Random(hop).shuffle(sentences)
+        return " ".join(sentences)
     sentences = prose(f"report {hop}", REPORT_TOKENS - tokens(fact(hop)))
     sentences.insert(random.Random(hop).randrange(len(sentences) // 4, len(sentences) * 3 // 4), fact(hop))
     return " ".join(sentences)

@@ -14,6 +14,7 @@ from signoff.policies.review import consent
 from signoff.policies.review.answers import asks
 from signoff.policies.routing.decisions import contributions
 from signoff.policies.routing.plans import SYNTHESIS
+from signoff.policies.work import synthesis
 from signoff.policies.work.branches import steps
 from signoff.prompts.phrases import Phrases
 from signoff.team.schema import Team
@@ -119,6 +120,15 @@ def ending(
         for_a_program=for_a_program,
         for_staff=bool(cause and cause.for_staff),
     )
+
+
+def of_the_joining(say: Phrases, parts: Sequence[Part], given: Ending) -> str:
+    """The notice for an answer that is not all a synthesis, where one was tried or the results are long."""
+    parts = steps(parts)
+    if tried := next((part for part in parts if part.handoff.worker == SYNTHESIS), None):
+        return tried.report.notice if tried.report and tried.answer else say("not_joined")
+    answers = [part.answer for part in contributions(parts)] if given.data is None else []
+    return say("not_joined") if len(answers) > 1 and not synthesis.fits(answers) else ""
 
 
 def _denial_untold(say: Phrases, trouble: Sequence[Part], effects: Sequence[Action], refusal: str) -> Ending | None:

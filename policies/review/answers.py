@@ -1,11 +1,15 @@
 """The verdict on a worker's answer."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 
 from signoff.domain.contracts import Checks, Finding, Handoff, Json, Mode, Report, Verdict
 from signoff.domain.records import HandoffStatus, Part
 from signoff.policies.checks import comparing
+from signoff.policies.language import exact
 from signoff.policies.language.text import sentences, words
 from signoff.policies.review.rules import outranks, strictest
 from signoff.policies.routing.plans import SYNTHESIS
@@ -69,14 +73,16 @@ def asks(answer: str) -> bool:
 def left_out(synthesis: str, parts: Sequence[Part]) -> list[Finding]:
     """A synthesis has to carry something of what each answer alone said."""
     said, each = words(synthesis), [words(part.answer) for part in parts]
-    workers = [part.handoff.worker for part in parts]
-    findings = []
-    for place, own in enumerate(each):
-        own = own.difference(*each[:place], *each[place + 1 :])
+    spread, workers = Counter(chain.from_iterable(each)), Counter(part.handoff.worker for part in parts)
+    stated, findings = cache(lambda: exact.Stated(synthesis)), []
+    for place, part in enumerate(parts):
+        own = {word for word in each[place] if spread[word] == 1}
         telling = {word for word in own if not word.isalpha()}
-        if not telling and workers.count(workers[place]) == 1:  # one worker's rounds may be rewordings
+        if not telling and workers[part.handoff.worker] == 1:  # one worker's rounds may be rewordings
             telling = {word for word in own if len(word) > 3}
-        if telling and not telling & said:
+        # Where a script has no spaces, a "word" is a clause, and any rewording changes it.
+        unspaced = (word for word in telling if not word.isascii() and exact.has_figure(word))
+        if telling and not telling & said and all(stated().lacks(word) for word in unspaced):
             findings.append(Finding(rule="complete", level="deny", message=f"Result {place + 1} is left out."))
     return findings
 

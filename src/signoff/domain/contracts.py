@@ -314,6 +314,8 @@ class Report(Contract):
     reading: Reading | None = None
     gave_up: bool = False
     """It `failed` by the worker's own word."""
+    notice: str = ""
+    """Signoff's own word on how a synthesis came about, which is raised if it is shown."""
 
 
 class Verdict(Contract):

@@ -114,6 +114,8 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
         if gone and (outcome.retracted(parts) or receipts.amiss(actions)):
             told = False
         ledger.calls.abandon(run.id)
+        if joining := outcome.of_the_joining(services.phrases(run.context), parts, ending):
+            ledger.entries.alert(run.id, "reply", joining)
         for alert in shares.alerts(ledger.calls.costs(run=run.id), services.team):
             ledger.entries.alert(run.id, "reply", alert)
         release(ledger, run, ending, told=told, gone=gone)

@@ -10,15 +10,12 @@ from signoff.domain.contracts import Handoff, Message, ToolCall
 from signoff.domain.records import Part
 from signoff.models.dialects import Completion, Offer, Prompt
 from signoff.policies.language.text import clip, excerpt, first, tokens
-from signoff.policies.routing.plans import SYNTHESIS
 from signoff.policies.work import small, transcript
 from signoff.prompts import render
 from signoff.review import evidence
 from signoff.runs.node import NodeRuntime
 from signoff.tools.base import Tool
 from signoff.work import memory
-
-SYNTHESIS_TOKENS = 3000
 
 
 class Said(BaseModel):
@@ -72,26 +69,21 @@ class Briefing:
         if self.small:  # it is made to call a tool, and would call this one for want of a better
             self.tools = {name: tool for name, tool in self.tools.items() if not tool.hands_over}
         inputs = [services.ledger.handoffs.part(earlier) for earlier in handoff.inputs]
-        if handoff.worker == SYNTHESIS:
-            self._system, earlier = render("synthesis", language=self._language), ""
-            shown = _excerpts(inputs, SYNTHESIS_TOKENS, refer=False)
-            self._summary, self._history = memory.Summary(), list[Message]()
-        else:
-            self._system = render(
-                "agent" if self._adopted else "worker",
-                name=handoff.worker,
-                does=services.team.workers[handoff.worker].does,
-                instructions=evidence.instructions(services, run, handoff.worker),
-                small=self.small,
-                confidence=self._confidence,
-                confirmed=[name for name in self.tools if services.always_confirms(name)],
-                language=self._language,
-                has_tools=bool(self.tools or not handoff.checks.output),
-                output=handoff.checks.output and json.dumps(handoff.checks.output, ensure_ascii=False),
-            )
-            self._summary, self._history = memory.history(services, run, handoff, self.budget)
-            earlier = memory.log(services, run).told(100 if self.small else run.limits.log_tokens, handoff.worker)
-            shown = _excerpts(inputs, self.budget // 4, refer=not self.small)
+        self._system = render(
+            "agent" if self._adopted else "worker",
+            name=handoff.worker,
+            does=services.team.workers[handoff.worker].does,
+            instructions=evidence.instructions(services, run, handoff.worker),
+            small=self.small,
+            confidence=self._confidence,
+            confirmed=[name for name in self.tools if services.always_confirms(name)],
+            language=self._language,
+            has_tools=bool(self.tools or not handoff.checks.output),
+            output=handoff.checks.output and json.dumps(handoff.checks.output, ensure_ascii=False),
+        )
+        self._summary, self._history = memory.history(services, run, handoff, self.budget)
+        earlier = memory.log(services, run).told(100 if self.small else run.limits.log_tokens, handoff.worker)
+        shown = _excerpts(inputs, self.budget // 4, refer=not self.small)
         whole = "" if self.small or run.request in handoff.goal else clip(run.request, self.budget // 4)
         self._brief = render(
             "handoff", handoff=handoff, goal=handoff.goal, earlier=earlier, request=whole, inputs=shown
@@ -111,7 +103,7 @@ class Briefing:
         messages = self._messages(said)
         if any(f"{transcript.READ_ARTIFACT}(id=" in message.text for message in messages):
             offers.append(READ_ARTIFACT)
-        if self._handoff.worker == SYNTHESIS or (output and not offers and not self._adopted):
+        if output and not offers and not self._adopted:
             return Prompt(messages, schema=output)
         return Prompt(messages, [*offers, REPORT])
 

@@ -45,7 +45,7 @@ class Sight:
         self._shown: list[Picture] = []
         self._own = 0
         """How many came with this run's request."""
-        self._sent = len(ledger.pictures.of_thread(run.thread)) if handoff.worker != SYNTHESIS else 0
+        self._sent = len(ledger.pictures.of_thread(run.thread))
         if self._sent:
             oldest, *_ = ledger.runs.of_thread(run.thread, before=run.entry + 1, most=TURNS)
             # A run that waited for a person keeps its own pictures, however many have come since.
