@@ -4,7 +4,7 @@
 OUT := benchmarks/out
 PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
-BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables queries desk serving \
+BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables startup-call startup-commands queries desk serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing routing-german doubt-fit search-accuracy search-languages search-multilingual cascade-fit cascade \
   keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
@@ -45,6 +45,9 @@ $(OUT)/search-%/result.txt: | data-xquad .venv/installed
 
 $(OUT)/tables/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/tables.py
+
+$(OUT)/startup-%/result.txt: | .venv/installed
+	$(RECORD) $(BIN)/python benchmarks/startup.py $*
 
 $(OUT)/supervision-%/result.txt: | .venv-bench/installed
 	$(RECORD) $(ONE_CORE) .venv-bench/bin/python benchmarks/supervision $* --out $(@D)

@@ -15,6 +15,7 @@ from signoff.domain.errors import SignoffError
 from signoff.domain.records import FOR_A_PERSON, Caller, Ending, Result
 from signoff.graphs.boundary import Order, cancel, local_caller
 from signoff.graphs.execution import Graph
+from signoff.graphs.kept import Kept
 from signoff.graphs.team import wire
 from signoff.ledger.repeats import Repeated
 from signoff.policies.review import grounds
@@ -138,6 +139,9 @@ class Runner:
         return result
 
 
+_runners = Kept(Runner)
+
+
 def _input(request: str, order: Order, thread: str | None) -> tuple[Any, Any]:
     if isinstance(request, list) and any(not isinstance(one, str) and "type" not in one for one in request):
         raise SignoffError("`request` is a list of messages. Pass the last one's text, and the others as `history`.")
@@ -181,7 +185,7 @@ def run(
     [`deps` and `history`](embedding.md) are for a team inside an application.
     """
     with admission.place():
-        runner = Runner(Services.open(team))
+        runner = _runners.of(team)
         with runner.services.loaded.lending(deps):
             return runner.run(request, order_for(worker, context, idempotency_key, attach, history), thread)
 
@@ -201,7 +205,7 @@ async def arun(
     """As `run`, without blocking the event loop. Cancelling it stops the run."""
     with admission.place():
         order = await asyncio.to_thread(order_for, worker, context, idempotency_key, attach, history)
-        runner = await asyncio.to_thread(lambda: Runner(Services.open(team)))
+        runner = await asyncio.to_thread(_runners.of, team)
         # A path's async tools stay on Signoff's own loop, to which a client in their module may be tied.
         with (
             calling.awaited_on(asyncio.get_running_loop() if hasattr(team, "arun") else None),

@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime, get_runtime
 
-from signoff.domain import calling
+from signoff.domain import calling, forks
 from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import Busy, Halted, SignoffError, Unwritable
 from signoff.domain.records import Caller, Ending, Run
@@ -32,7 +33,8 @@ CUT_SHORT = Ending(status="stopped", reason="The server was shut down before it 
 out_of_time = threading.Event()
 """Set by a server that has drained for as long as it may, and now cancels what is left."""
 # Nodes mostly wait for models. asyncio's own pool would let only a handful do so at once.
-_threads = ThreadPoolExecutor(max(512, 4 * limit(MAX_RUNS)), "signoff-node")
+_threads = cache(partial(ThreadPoolExecutor, max(512, 4 * limit(MAX_RUNS)), "signoff-node"))
+forks.in_child(_threads.cache_clear)
 
 
 @dataclass
@@ -162,7 +164,7 @@ def for_caller(services: Services, error: Unwritable, caller: Caller) -> Unwrita
 
 
 def submit(work: Callable[..., Any], *args: Any) -> Future[Any]:
-    return _threads.submit(contextvars.copy_context().run, work, *args)
+    return _threads().submit(contextvars.copy_context().run, work, *args)
 
 
 def cancel(services: Services, run_id: str) -> None:

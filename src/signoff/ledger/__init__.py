@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from pathlib import Path
 
+from signoff.domain import forks
 from signoff.domain.home import database_url, home
 from signoff.ledger import heartbeat, summaries
 from signoff.ledger.actions import Actions
@@ -52,6 +53,7 @@ class Ledger:
 
 _opened = lru_cache(maxsize=8)(Ledger)
 _opening = threading.Lock()
+forks.in_child(_opened.cache_clear)
 
 
 def open_ledger() -> Ledger:

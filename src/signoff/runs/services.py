@@ -33,10 +33,13 @@ class Services:
 
     @classmethod
     def of(cls, loaded: loader.Loaded, ledger: Ledger) -> "Services":
-        tracing.watch(ledger, loaded.team)
         services = cls(loaded, ledger, ModelGateway(loaded.team, ledger))
-        services.in_force()  # so that no run begins without the rules that its team names
+        services.prepare()
         return services
+
+    def prepare(self) -> None:
+        tracing.watch(self.ledger, self.team)
+        self.in_force()  # so that no run begins without the rules that its team names
 
     @classmethod
     def open(cls, team: object) -> "Services":

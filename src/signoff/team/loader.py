@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from signoff.domain import inputs
 from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.team import objects
@@ -44,7 +45,12 @@ class RuleFile(Section):
 
 def opened(team: object) -> Loaded:
     """Of a `signoff.Team`, or of whatever `find` takes."""
-    return loaded if isinstance(loaded := getattr(team, "_loaded", None), Loaded) else load(find(team))
+    return held_by(team) or load(find(team))
+
+
+def held_by(team: object) -> Loaded | None:
+    """None unless it is a `signoff.Team`."""
+    return loaded if isinstance(loaded := getattr(team, "_loaded", None), Loaded) else None
 
 
 def find(team: object) -> Path:
@@ -73,7 +79,7 @@ def is_object(path: Path) -> bool:
 
 
 def _imported(path: Path) -> Loaded:
-    if not isinstance(loaded := getattr(found := resolve(path.name, path.parent), "_loaded", None), Loaded):
+    if not (loaded := held_by(found := resolve(path.name, path.parent))):
         raise TeamError(f"`{path.name}` is a {type(found).__name__}. Name a `signoff.Team`, as `module:object`.")
     return loaded
 
@@ -116,6 +122,7 @@ def load(path: str | Path, deps: object = None) -> Loaded:
         loaded = _imported(file)
     else:
         problems = Problems(file)
+        inputs.watch(os.path.realpath, file.absolute().parent)
         loaded = _built(_sections(problems), problems.path.absolute().parent, problems)
     return loaded if deps is None else replace(loaded, deps=deps)
 
@@ -145,7 +152,7 @@ def _built(data: Json, base: Path, problems: Problems) -> Loaded:
         checks.check_worker_name(name, names, problems)
     workers = dict(_parts(data, "workers", Worker, base))
     if team:
-        source = team.at(problems.path, base).encoder_source
+        source = inputs.read(lambda: team.at(problems.path, base).encoder_source)
         check_encoder(source, problems)
         for spec in (spec for worker in workers.values() for spec in worker.tools if isinstance(spec, Embedded)):
             spec.embed_with(source)

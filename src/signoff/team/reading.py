@@ -11,6 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
+from signoff.domain import inputs
 from signoff.domain.errors import TeamError
 from signoff.team.problems import Place, Problems
 
@@ -35,8 +36,7 @@ _SYNTAX_FIXES = {
 def read_text(path: Path, most: int = MAX_BYTES, if_longer: str = "Move long text into `documents`.") -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, with `\\n` between its lines."""
     try:
-        with path.open("rb") as file:
-            raw = file.read(most + 1)
+        raw = inputs.read(_head, path, most + 1)
     except OSError as error:
         raise TeamError(f"{path.name} cannot be read: {error.strerror}. Check the path and its permissions.") from None
     if len(raw) > most:
@@ -47,6 +47,11 @@ def read_text(path: Path, most: int = MAX_BYTES, if_longer: str = "Move long tex
         line = raw.count(b"\n", 0, error.start) + 1
         raise TeamError(f"Line {line} of {path.name} is not UTF-8 text. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _head(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
 
 
 def _encoding(raw: bytes) -> str:

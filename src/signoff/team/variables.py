@@ -9,6 +9,7 @@ from typing import Any
 from dotenv.main import DotEnv
 from dotenv.parser import parse_stream
 
+from signoff.domain import inputs
 from signoff.domain.contracts import Json
 from signoff.domain.settings import DEFAULTS
 from signoff.team.problems import Place, Problems
@@ -33,7 +34,7 @@ _taken: dict[str, tuple[Path, str]] = {}
 def read_env(folder: Path) -> list[str]:
     """Adds what the folder's `.env` sets to the environment, where tools and libraries look. Returns warnings."""
     problems = Problems(path := folder / ".env")
-    if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises on a folder that may not be read)
+    if not inputs.read(os.path.isfile, path):  # pathlib raises on a folder that may not be read
         return []
     text = read_text(path)
     for entry in parse_stream(io.StringIO(text)):

@@ -8,16 +8,18 @@ import builtins
 import functools
 import importlib
 import importlib.util
+import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from signoff.domain import inputs
 from signoff.domain.contracts import digest
 from signoff.domain.errors import TeamError
 from signoff.team.schema.base import Given
@@ -37,7 +39,8 @@ def resolve(reference: str, base: Path) -> object:
     module, _, name = reference.rpartition(":")
     if module.endswith(".py") or "/" in module:
         base, module = (base / module).parent, Path(module).name.removesuffix(".py")
-    found: object = _import_module(module, base.resolve())
+    found: object = inputs.read(_import_module, module, inputs.read(base.resolve))
+    inputs.watch(_definition, found, name)
     for part in name.split("."):
         if not hasattr(found, part):
             close = get_close_matches(part, [known for known in dir(found) if not known.startswith("_")], 1)
@@ -45,6 +48,29 @@ def resolve(reference: str, base: Path) -> object:
             raise TeamError(f"`{module}` has no `{name}`. {fix}")
         found = getattr(found, part)
     return found
+
+
+def _definition(module: ModuleType, name: str) -> inputs.Identical:
+    return inputs.Identical(parts(functools.reduce(getattr, name.split("."), module)))
+
+
+def parts(thing: Any, depth: int = 3) -> Iterator[object]:
+    """What a tool is made from. A test may patch any of it in place."""
+    if inspect.ismethod(thing):  # made anew at each look
+        yield thing.__self__
+        thing = thing.__func__
+    yield thing
+    yield from (own := dict(getattr(thing, "__dict__", {}))).values()
+    if inspect.isfunction(thing):
+        yield from (thing.__code__, thing.__doc__, thing.__defaults__, *(thing.__kwdefaults__ or {}).values())
+        yield from thing.__annotations__.values()
+        yield from (one for one in list(thing.__globals__.values()) if isinstance(one, type))  # annotations name them
+    elif isinstance(thing, functools.partial):
+        yield from thing.keywords.values()
+        own["func"] = thing.func
+    for name in ("func", "coroutine", "__wrapped__"):
+        if depth and name in own:
+            yield from parts(own[name], depth - 1)
 
 
 def _import_module(name: str, folder: Path) -> ModuleType:

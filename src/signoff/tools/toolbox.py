@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from signoff.domain import registry
+from signoff.domain import inputs, registry
 from signoff.domain.contracts import Effect, Rank
 from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
@@ -46,6 +46,7 @@ def _built(specs: list[ToolSection], base: Path) -> list[Tool]:
     kind = kind_of(specs[0])
     if specs[0].kind in registry.names("tools", built_in=True):
         return kind.build(specs, base)
+    inputs.unknowable()
     try:
         return within(BUILD_SECONDS, lambda: list(kind.build(specs, base)))
     except Exception as error:

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
+from signoff.domain import forks
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
 from signoff.models.backends import providers
@@ -177,6 +178,9 @@ def _http_client(ambient: str, *own: str) -> Any:
 
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=64)
     return httpx2.Client(limits=limits, event_hooks={"request": [withhold]})
+
+
+forks.in_child(_http_client.cache_clear)
 
 
 def _unretried(model: Model, provider: Provider) -> Any:

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 
 import httpx
 
+from signoff.domain import forks
 from signoff.models.backends.failures import Failure
 
 MOST_BYTES = 64 * 2**20
@@ -28,6 +29,9 @@ def _client() -> httpx.Client:
             "such as HTTPS_PROXY. A SOCKS proxy needs `pip install httpx[socks]`.",
             billed=False,
         ) from None
+
+
+forks.in_child(_client.cache_clear)
 
 
 def post(

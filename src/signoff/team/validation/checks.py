@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from signoff.domain import registry
+from signoff.domain import inputs, registry
 from signoff.domain.contracts import Json
 from signoff.domain.errors import TeamError
 from signoff.policies.checks import judged
@@ -182,7 +182,7 @@ def check_tiers(team: Team, base: Path, problems: Problems) -> None:
 
 def check_paths(value: object, place: Place, problems: Problems) -> bool:
     """Whether every path in a part of the team exists."""
-    missing = [(where, path) for where, path in _paths(value, place) if not os.path.exists(path)]  # noqa: PTH110
+    missing = [(where, path) for where, path in _paths(value, place) if not inputs.read(_standing, path)]
     for where, path in missing:
         try:
             close = closest(path.name, (entry.name for entry in path.parent.iterdir()))
@@ -194,6 +194,11 @@ def check_paths(value: object, place: Place, problems: Problems) -> bool:
         shown = path.relative_to(base) if path.is_relative_to(base := problems.path.absolute().parent) else path
         problems.add(where, f"`{shown}` does not exist. {fix}")
     return not missing
+
+
+def _standing(path: Path) -> tuple[object, ...] | None:
+    """None if it does not exist. Otherwise, all that a tool is built on: a link may come to lead elsewhere."""
+    return (path.resolve(), path.is_dir(), os.access(path, os.R_OK)) if os.path.exists(path) else None  # noqa: PTH110
 
 
 def _paths(value: object, place: Place) -> Iterator[tuple[Place, Path]]:

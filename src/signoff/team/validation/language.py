@@ -2,6 +2,7 @@
 
 import os
 
+from signoff.domain import inputs
 from signoff.domain.encoders import Source
 from signoff.domain.errors import SignoffError
 from signoff.prompts.phrases import ENGLISH, PLACEHOLDER, SHIPPED, catalogue, primary
@@ -27,13 +28,13 @@ def check_encoder(source: Source, problems: Problems) -> None:
     """Of a name on Hugging Face nothing is known before its first use."""
     if isinstance(source, str):
         return
-    if not os.path.isdir(source):  # noqa: PTH112 (pathlib raises on a long name)
+    if not inputs.read(os.path.isdir, source):  # pathlib raises on a long name
         problems.add(("encoder",), f"There is no folder {source}. Give a folder, or a Hugging Face `owner/name`.")
         return
     from signoff.models import encoder  # slow to import
 
     try:
-        encoder.check(source)
+        inputs.read(encoder.check, source)
     except SignoffError as error:
         problems.add(("encoder",), str(error))
 

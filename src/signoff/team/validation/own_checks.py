@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from signoff.domain import inputs
 from signoff.domain.errors import SignoffError
 from signoff.policies.checks import built_in
 from signoff.review.probes import folder, function, installed
@@ -62,7 +63,7 @@ def _command(check: CommandCheck, place: Place, problems: Problems) -> None:
         problems.add((*place, "frozen"), "`frozen` names files in `folder`, and there is none. Add `folder`.")
     elif check.frozen and check.folder:
         with _reported((*place, "frozen"), problems):
-            names = folder.snapshot(check.folder, check.frozen)
+            names = inputs.read(folder.snapshot, check.folder, tuple(check.frozen))
             for position, pattern in enumerate(check.frozen):
                 if any(folder.matches(name, pattern) for name in names):
                     continue

@@ -13,6 +13,7 @@ import httpx2
 from jsonschema import SchemaError
 from mcp import types
 
+from signoff.domain import inputs
 from signoff.domain.contracts import Json, ToolResult, new_id
 from signoff.domain.errors import OutcomeUnknown, ToolError
 from signoff.team.schema import Mcp, McpTool
@@ -64,7 +65,7 @@ class _Server:
     def __init__(self, spec: Mcp, base: Path) -> None:
         self._spec, self._base, self._session = spec, base, session(_address(spec, base))
         try:
-            tools = self._session.tools(spec.start_timeout)
+            tools = inputs.read(self._session.tools, spec.start_timeout)
         except ToolError as error:
             fix = "Check its URL and `headers`." if self._session.address.url else "Try the command in this folder."
             raise Unusable(f"{str(error).rstrip('.')}. {fix}", "mcp") from None

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 from pydantic_core import from_json
 
-from signoff.domain import calling
+from signoff.domain import calling, forks
 from signoff.domain.contracts import Effect, Json, ToolResult
 from signoff.domain.errors import OutcomeUnknown, TeamError, ToolError
 from signoff.team.schema import Python
@@ -247,6 +247,9 @@ def _own_loop() -> asyncio.AbstractEventLoop:
 
     threading.Thread(target=serve, name="signoff-tools", daemon=True).start()
     return loop
+
+
+forks.in_child(_own_loop.cache_clear)
 
 
 async def _awaited(value: Awaitable[object], seconds: float | None) -> object:

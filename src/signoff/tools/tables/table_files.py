@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock
 
+from signoff.domain import inputs
 from signoff.domain.contracts import digest
 from signoff.domain.errors import SignoffError
 from signoff.domain.home import home
@@ -22,6 +24,8 @@ from signoff.tools.tables.table_readers import EMPTY, OFFLINE, READERS, Part, re
 
 FORMAT = 2
 """Raise it when a reader gives other rows or notes, so that copies are made afresh."""
+_TICK = 2
+"""Seconds within which a file system may give two edits the same time."""
 _DATABASES = (".sqlite", ".sqlite3", ".db")
 
 
@@ -29,15 +33,18 @@ def _digest(*parts: object) -> str:
     return digest(ascii(parts))[:24]
 
 
+def _stamps(path: Path) -> list[tuple[int, int, int]]:
+    states = [path.stat(), *(log.stat() for log in [Path(f"{path}-wal")] if log.exists() and log.stat().st_size)]
+    return [(one.st_size, one.st_mtime_ns, one.st_ino) for one in states]
+
+
 def _parts(path: Path, spec: schema.Tables) -> list[Part]:
     """A file's tables as they are now. They are copied once, and again when the file or Signoff changes."""
     try:
-        states = [path.stat(), *(log.stat() for log in [Path(f"{path}-wal")] if log.exists() and log.stat().st_size)]
         folder = (
             home() / "tables" / _digest(path, spec.model_dump(exclude={"tables", *schema.ToolSection.model_fields}))
         )
-        stamps = [(one.st_size, one.st_mtime_ns, one.st_ino) for one in states]
-        copy = folder / _digest(version("signoff"), FORMAT, stamps)
+        copy = folder / _digest(version("signoff"), FORMAT, inputs.read(_stamps, path))
         index = copy / "index.json"
         if not index.exists():
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -102,6 +109,11 @@ def _readable(path: Path) -> bool:
     return path.suffix.lower() in READERS and path.name.lower() != "thumbs.db" and not kept
 
 
+def _listed(*roots: Path) -> dict[str, tuple[Path, Path]]:
+    """Each file that is a table, and where it really is."""
+    return {file: (path, path.resolve()) for file, path in files.find(roots).items() if _readable(path)}
+
+
 def find(specs: Sequence[schema.Tables]) -> list[Table]:
     """The tables in some files and folders. `Sales 2026.csv` is the table `sales_2026`."""
     roots = {spec.tables.resolve(): spec for spec in specs}
@@ -110,19 +122,20 @@ def find(specs: Sequence[schema.Tables]) -> list[Table]:
         if not any(map(_readable, files.find([spec.tables]).values())):
             raise SignoffError(f"{spec.tables} holds no table: name a file or a folder with {', '.join(READERS)}.")
     found = []
-    for file, path in files.find(roots).items():
-        if _readable(path):
-            spec = next(roots[place] for place in (path, *path.parents) if place in roots)
-            if not path.exists():
-                raise SignoffError(f"{path} is a link to a file that is gone: mend the link, or remove it.")
-            # An export with no rows must not stop a team from using the rest of its folder.
-            if (parts := _parts(path.resolve(), spec)) == [EMPTY] and path in roots:
-                raise SignoffError(f"{path} is empty: give it a table with a header row.")
-            stem, database = file.removesuffix(path.suffix), path.suffix.lower() in _DATABASES
-            for part in parts:
-                full = _name(stem, part.name)
-                name = _name(part.name) if database else full if len(parts) > 1 else _name(stem)
-                found.append((Table(name, file, path.resolve(), spec, part), full))
+    for file, (path, real) in inputs.read(_listed, *roots).items():
+        spec = next(roots[place] for place in (path, *path.parents) if place in roots)
+        if not path.exists():
+            raise SignoffError(f"{path} is a link to a file that is gone: mend the link, or remove it.")
+        # An export with no rows must not stop a team from using the rest of its folder.
+        if (parts := _parts(real, spec)) == [EMPTY] and path in roots:
+            raise SignoffError(f"{path} is empty: give it a table with a header row.")
+        if any(part.parquet == str(real) for part in parts) and abs(time.time() - real.stat().st_mtime) < _TICK:
+            inputs.unknowable()  # It is read in place, so an edit shows even if its stamps stay.
+        stem, database = file.removesuffix(path.suffix), path.suffix.lower() in _DATABASES
+        for part in parts:
+            full = _name(stem, part.name)
+            name = _name(part.name) if database else full if len(parts) > 1 else _name(stem)
+            found.append((Table(name, file, real, spec, part), full))
     wanted = Counter(table.name for table, _ in found)
     tables: dict[str, Table] = {}
     for table, full in found:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from signoff.compat.langchain_tools import needing_the_graph, wraps_calls
+from signoff.domain import inputs
 from signoff.domain.errors import TeamError
 from signoff.team.schema import Model, Python, Worker
 from signoff.tools.base import Tool
-from signoff.tools.imports import resolve
+from signoff.tools.imports import parts, resolve
 from signoff.tools.python import tool as python
 from signoff.tools.toolbox import RESERVED
 
@@ -47,6 +49,7 @@ def adopt(worker: Worker, declared: dict[str, Tool], base: Path) -> tuple[Agent,
         raise TeamError(f"`{reference}` is not a compiled graph with `messages`. Name what `create_agent` returned.")
     nodes = {name: node.bound for name, node in graph.nodes.items() if not name.startswith("__")}
     runners = {name: node for name, node in nodes.items() if isinstance(node, ToolNode)}
+    inputs.watch(partial(_makeup, graph))
     inside = list(_reachable(list(nodes.values()), set()))
     for model in (found for found in inside if isinstance(found, BaseChatModel)):
         for name in (name for name in _LIMITS if getattr(model, name, 0) is None):
@@ -72,6 +75,12 @@ def adopt(worker: Worker, declared: dict[str, Tool], base: Path) -> tuple[Agent,
         for name, tool in own.items()
     }
     return Agent(graph, tuple(runners), False, asynchronous), tools
+
+
+def _makeup(graph: Any) -> inputs.Identical:
+    nodes = [node.bound for node in graph.nodes.values()]
+    tools = (tool for node in nodes if isinstance(node, ToolNode) for tool in node.tools_by_name.values())
+    return inputs.Identical([*nodes, *_reachable(nodes, set()), *(part for tool in tools for part in parts(tool))])
 
 
 def _obstacle(graph: Any, runners: list[ToolNode], inside: list[object]) -> str:
