@@ -6,8 +6,6 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
-import cel
-
 _MACRO_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _BUILT_IN = {"size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration", "dyn"}
@@ -42,6 +40,8 @@ class Undecided(Exception):
 
 @lru_cache(maxsize=1024)
 def _compiled(expression: str) -> tuple[Any, frozenset[str], frozenset[str]]:
+    import cel  # slow to import
+
     program = cel.compile(expression)
     names = {name for name in program.variables() if name.isidentifier()} - _TYPES
     functions = {name for name in program.functions() if re.fullmatch(r"[A-Za-z]\w*", name)}

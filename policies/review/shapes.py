@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry, Resource
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from typing import TYPE_CHECKING, Any
 
 from signoff.domain.errors import TeamError
+
+if TYPE_CHECKING:
+    from referencing import Resource
 
 
 def validator(schema: Any, key: str, subject: str) -> Callable[[Any], Any]:
     """Raises TeamError about `key` if the schema is unusable. What it returns raises ValueError about `subject`."""
+    # They are slow to import, and most teams have no schema.
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
     if not isinstance(schema, dict) or not schema.keys() & Draft202012Validator.VALIDATORS.keys():
         fix = "Give a JSON Schema such as `{type: object, properties: ...}`, or `{file: PATH}`"
         fix += ", or `module:Model`." if key == "output" else "."
@@ -47,7 +51,9 @@ def validator(schema: Any, key: str, subject: str) -> Callable[[Any], Any]:
     return check
 
 
-def _unresolved(resource: Resource[Any], resolver: Any) -> Iterator[str]:
+def _unresolved(resource: "Resource[Any]", resolver: Any) -> Iterator[str]:
+    from referencing.exceptions import Unresolvable
+
     if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
         try:
             resolver.lookup(reference)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from signoff.cli.screen import Screen, opened
 from signoff.domain.contracts import ToolCall
@@ -17,15 +17,15 @@ from signoff.policies.language.text import find_json
 from signoff.policies.lifecycle import receipts
 from signoff.policies.review import consent
 from signoff.prompts.phrases import Phrases
-from signoff.runs import replies
-from signoff.runs.services import Services
-from signoff.team import loader
+
+if TYPE_CHECKING:
+    from signoff.runs.services import Services
 
 EXIT_CODES = {"done": 0, "waiting": 3, "refused": 4, "stopped": 5, "failed": 6}
 INTERRUPTED = 130
 
 
-def show(screen: Screen, services: Services, result: Result, moved: Path | None = None) -> None:
+def show(screen: Screen, services: "Services", result: Result, moved: Path | None = None) -> None:
     """For the operator's commands. `moved` is where the team file is now, which suggested commands must be told."""
     if screen.as_json:
         screen.json(result)
@@ -34,7 +34,7 @@ def show(screen: Screen, services: Services, result: Result, moved: Path | None 
     _report(screen, services.ledger, result, result["approvals"], moved)
 
 
-def show_to_requester(screen: Screen, services: Services, result: Result, say: Phrases, team: Path | None) -> None:
+def show_to_requester(screen: Screen, services: "Services", result: Result, say: Phrases, team: Path | None) -> None:
     """Only the reply is on stdout. The operator's report exists in English only, so other languages point to it."""
     if screen.as_json:
         screen.json(result)
@@ -58,6 +58,8 @@ def show_to_requester(screen: Screen, services: Services, result: Result, say: P
 
 def team_option(stored: str, given: Path | None) -> Path | None:
     """The `--team` that a later command needs to find a run's team, which the ledger knows as `stored`."""
+    from signoff.team import loader
+
     if given and loader.is_object(given):
         return given
     if loader.is_object(Path(stored)):
@@ -69,7 +71,9 @@ def point_to(screen: Screen, say: Phrases, *words: str, team: Path | None = None
     screen.note(say("for_the_team", command=_command(team, *words)), "yellow")
 
 
-def _reply(screen: Screen, services: Services, result: Result) -> None:
+def _reply(screen: Screen, services: "Services", result: Result) -> None:
+    from signoff.runs import replies  # slow to import
+
     ledger = services.ledger
     say, ending = ledger.runs.phrases(result["run"]), ledger.runs.get(result["run"]).ending
     screen.note("")

@@ -7,8 +7,6 @@ being a source, and no action, to which a "yes" could consent.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
-
 from signoff.domain.errors import SignoffError
 from signoff.domain.records import Caller, Ending
 from signoff.ledger import Ledger
@@ -27,6 +25,8 @@ class Turn(NamedTuple):
 
 def turns(messages: Sequence[Any]) -> tuple[Turn, ...]:
     """System and tool messages are left out: nobody here vouches for them."""
+    from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages  # slow to import
+
     try:
         said = convert_to_messages(messages) if not isinstance(messages, str | dict) else None
     except (TypeError, ValueError, KeyError, NotImplementedError):

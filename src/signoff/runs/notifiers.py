@@ -10,8 +10,6 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-import httpx
-
 from signoff.domain.contracts import Json, digest
 from signoff.models.backends.failures import retry_after
 from signoff.team.apprise_urls import connected
@@ -52,6 +50,8 @@ class Webhook:
 
     def send(self, event: Json) -> Undelivered | None:
         # Chat services show `text`, and would read <...> in it as a link or a mention.
+        import httpx  # slow to import
+
         body = json.dumps(event | {"text": html.escape(event["text"], quote=False)}).encode()
         headers = {"webhook-id": event["id"], "webhook-timestamp": str(int(time.time()))}
         if self.secret:  # as Standard Webhooks specifies
