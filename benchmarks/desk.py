@@ -112,7 +112,7 @@ def fill(ledger, folder, runs, waiting):
     size, copies = ledger.entries.newest(), (runs - waiting) // len(ended) - 1
     copy(db, ended, 1, copies, size)
     copy(db, [waits], copies + 1, waiting - 1, size)
-    postgres = db.driver.engine.dialect.name == "postgresql"
+    postgres = db.driver.dialect == "postgresql"
     if postgres:
         db.rows("ANALYZE")
     wall, cpu = time.perf_counter(), time.process_time()
@@ -190,7 +190,7 @@ def measure(where, folder, runs, waiting):
             times = " | ".join(f"{ms:,.0f} ms" for ms in (statistics.median(walls), max(walls), spent[name]))
             rows.append(f"| `{name}` | {times} | {len(reply.content) / 1000:,.1f} kB |")
         tabs = idle_tabs(server, {"approvals": staff, "chat": user})
-    print(f"{ledger.db.driver.engine.dialect.name}, load average {os.getloadavg()[0]:.1f}")
+    print(f"{ledger.db.driver.dialect}, load average {os.getloadavg()[0]:.1f}")
     print("| request | median | slowest | the server's CPU | size |\n|---|--:|--:|--:|--:|", *rows, sep="\n")
     idle = spent["pulse"] / POLL + max(spent.values()) / STALE
     print(f"The server's share of a core, measured: {tabs}")

@@ -83,7 +83,7 @@ def fill(db, entries):
     with db.atomic("fill"):
         for start in range(0, len(rows), 2000):
             db.rows(f"INSERT INTO seals (id, run, seq, head, chain) VALUES {', '.join(rows[start : start + 2000])}")
-    if db.driver.engine.dialect.name == "postgresql":
+    if db.driver.dialect == "postgresql":
         db.rows("VACUUM ANALYZE")  # as autovacuum would have, in a ledger that grew over months
 
 
@@ -92,7 +92,7 @@ def measure(where, folder, entries):
     db, costs, run = ledger.db, ledger.calls.costs, play(ledger, folder)
     fill(db, entries)
     counts = {name: db.rows(f"SELECT COUNT(*) FROM {name}")[0][0] for name in ("entries", "runs", "calls", "seals")}
-    print(db.driver.engine.dialect.name, counts, f"load average {os.getloadavg()[0]:.1f}", flush=True)
+    print(db.driver.dialect, counts, f"load average {os.getloadavg()[0]:.1f}", flush=True)
     queries = {
         "costs": costs,
         "costs --since 24h": lambda: costs(since=time.time() - 86_400),

@@ -4,14 +4,16 @@ import re
 import threading
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
-
-import sqlalchemy as sa
+from typing import TYPE_CHECKING, Any, Protocol
 
 from signoff.domain.errors import SignoffError, Unwritable
+from signoff.ledger.pool import Pool
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 Row = Any
@@ -25,16 +27,23 @@ class Driver(Protocol):
 
     name: str
     """For messages, so with no password."""
-    engine: sa.Engine
+    dialect: str
+    pool: Pool
     conflict: type[Exception]
     """Raised by a row that breaks a unique index."""
     broken: type[Exception]
     unlocked_among: str
     """Ends a query for the rows that the JSON list `:ids` names, but for those that another transaction is writing."""
+    has_table: str
+    """A query with a row if the table `:name` exists."""
+
+    @property
+    def engine(self) -> "sa.Engine":
+        """For migrating and moving, with no pool. SQLAlchemy is slow to import, and nothing else needs it."""
 
     def statement(self, sql: str) -> str: ...
     def alone(self, work: Callable[[Any], list[Row]]) -> list[Row]: ...
-    def transaction(self, scope: str, durable: bool) -> AbstractContextManager[sa.Connection]: ...
+    def transaction(self, scope: str, durable: bool, on: Any = None) -> AbstractContextManager[Any]: ...
     def lock(self, connection: Any, scope: str) -> None: ...
     def opening(self) -> AbstractContextManager[None]: ...
 
@@ -42,14 +51,6 @@ class Driver(Protocol):
 @cache
 def _row_type(names: tuple[str, ...]) -> Any:
     return namedtuple("Row", names, rename=True)
-
-
-def _execute(connection: Any, sql: str, values: dict[str, Any]) -> list[Row]:
-    """On the driver's own cursor: SQLAlchemy's results cost several times what these statements do."""
-    with closing(connection.cursor()) as cursor:
-        cursor.execute(sql, values)
-        columns = cursor.description
-        return list(map(_row_type(tuple(one[0] for one in columns))._make, cursor.fetchall())) if columns else []
 
 
 def among(names: Sequence[str]) -> tuple[str, dict[str, Any]]:
@@ -69,6 +70,7 @@ class Database:
     def __init__(self, where: Path | str) -> None:
         """`where` is a SQLite file, or the URL of a PostgreSQL database."""
         self._open = threading.local()
+        self._row_types: dict[str, Any] = {}
         self.unwritable = False
         """From a write that was refused, until `vitals.ping` finds room."""
         self.migrated = False
@@ -98,8 +100,16 @@ class Database:
             if isinstance(value, str) and ("\0" in value or not value.isascii()):
                 values[name] = UNSTORABLE.sub("\ufffd", value)
         if connection := getattr(self._open, "connection", None):
-            return _execute(connection.connection, sql, values)
-        return self.driver.alone(lambda pooled: _execute(pooled, sql, values))
+            return self._execute(connection, sql, values)
+        return self.driver.alone(lambda pooled: self._execute(pooled, sql, values))
+
+    def _execute(self, connection: Any, sql: str, values: dict[str, Any]) -> list[Row]:
+        """On the driver's own cursor. A statement's columns are asked for once: psycopg is slow to describe them."""
+        cursor = connection.execute(sql, values)
+        if sql not in self._row_types:
+            columns = cursor.description
+            self._row_types[sql] = columns and _row_type(tuple(one[0] for one in columns))
+        return list(map(row._make, cursor.fetchall())) if (row := self._row_types[sql]) else []
 
     def row(self, sql: str, /, **values: Any) -> Row | None:
         return next(iter(self.rows(sql, **values)), None)
@@ -117,7 +127,7 @@ class Database:
         """
         if connection := getattr(self._open, "connection", None):
             if scope not in self._open.scopes:
-                self.driver.lock(connection.connection, scope)
+                self.driver.lock(connection, scope)
                 self._open.scopes.add(scope)
             yield
             return
@@ -148,11 +158,11 @@ class Database:
         self._open.after.append(callback)
 
     def close(self) -> None:
-        self.driver.engine.dispose()
+        self.driver.pool.clear()
 
     def _migrate(self) -> None:
         known = sorted(script.name[:4] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-        has_version = sa.inspect(self.driver.engine).has_table("alembic_version")
+        has_version = self.row(self.driver.has_table, name="alembic_version")
         current = self.row("SELECT version_num FROM alembic_version") if has_version else None
         if current and current.version_num == known[-1]:
             return
@@ -163,8 +173,12 @@ class Database:
             )
         from alembic import command, config  # slow to import, and seldom needed
 
-        with self.atomic("migrations"):  # whoever comes second finds nothing left to do
-            settings = config.Config(attributes={"connection": self._open.connection})
+        # Whoever comes second finds nothing left to do.
+        with (
+            self.driver.engine.connect() as connection,
+            self.driver.transaction("migrations", False, on=connection.connection.driver_connection),
+        ):
+            settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
         self.migrated = True

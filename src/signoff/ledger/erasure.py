@@ -151,7 +151,7 @@ def forget_turns(db: Database, before: float) -> None:
 
 def overwrite(db: Database) -> None:
     """SQLite keeps old versions of rows in free pages and in its log, until the file is written anew."""
-    if db.driver.engine.dialect.name != "sqlite":
+    if db.driver.dialect != "sqlite":
         return
     try:
         db.rows("VACUUM")

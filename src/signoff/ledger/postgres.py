@@ -4,14 +4,15 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy as sa
 
 from signoff.domain.errors import SignoffError, Unwritable
+from signoff.ledger.pool import Pool
 
 T = TypeVar("T")
 SCHEMA = "signoff"
@@ -29,6 +30,8 @@ _SESSION = {
 }
 """What the ledger relies on, whatever the server's own defaults are."""
 _FLUSHED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';"
+_HAS_SCHEMA = f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'"
+_IDLE = psycopg.pq.TransactionStatus.IDLE
 _FIXES = {
     "53100": "Free some space on the database's disk",
     "58030": "Check the database's disk and its quota",
@@ -40,9 +43,11 @@ _PARAMETER = re.compile(r"'[^']*'|(?<!:):(\w+)")
 
 
 class Postgres:
+    dialect = "postgresql"
     conflict: type[Exception] = psycopg.errors.UniqueViolation
     broken: type[Exception] = psycopg.Error
     unlocked_among = "= ANY (ARRAY(SELECT json_array_elements_text(CAST(:ids AS json)))) FOR UPDATE SKIP LOCKED"
+    has_table = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = :name"
 
     def __init__(self, url: str) -> None:
         try:
@@ -53,18 +58,23 @@ class Postgres:
             raise SignoffError("The database's URL must look like postgresql://user:password@host/name.")
         self.name = str(self._url.set(query={}))
         options = [*self._url.normalized_query.get("options", ()), *(f"-c {k}={v}" for k, v in _SESSION.items())]
-        self.engine = sa.create_engine(
-            self._url.set(drivername="postgresql+psycopg"),
+        self._address = self._url.set(drivername="postgresql+psycopg")
+        self._settings: dict[str, Any] = {
+            "connect_timeout": self._url.query.get("connect_timeout", 5),
+            "client_encoding": "utf8",
+            "options": " ".join(options),
+        }
+        given = self.engine.dialect.create_connect_args(self._address)[1] | self._settings
+        self.pool = Pool(partial(psycopg.connect, autocommit=True, **given), CONNECTIONS, more=False)
+
+    @property
+    def engine(self) -> sa.Engine:
+        return sa.create_engine(
+            self._address,
             isolation_level="AUTOCOMMIT",
-            pool_size=CONNECTIONS,
-            max_overflow=0,
-            pool_timeout=120,
+            poolclass=sa.NullPool,
             hide_parameters=True,
-            connect_args={
-                "connect_timeout": self._url.query.get("connect_timeout", 5),
-                "client_encoding": "utf8",
-                "options": " ".join(options),
-            },
+            connect_args=self._settings,
         )
 
     @staticmethod
@@ -73,32 +83,34 @@ class Postgres:
         return _PARAMETER.sub(lambda found: f"%({found[1]})s" if found[1] else found[0], sql.replace("%", "%%"))
 
     def alone(self, work: Callable[[Any], list[Any]]) -> list[Any]:
-        connection, rows = self._connected(lambda connection: work(connection.connection))
-        connection.close()
+        connection, rows = self._connected(work)
+        self.pool.give(connection)
         return rows
 
     @contextmanager
-    def transaction(self, scope: str, durable: bool) -> Iterator[sa.Connection]:
+    def transaction(self, scope: str, durable: bool, on: Any = None) -> Iterator[Any]:
         """What is cut off by an outage is not tried again: its caller fails."""
         begin = f"BEGIN; {_FLUSHED if durable else ''} SELECT pg_advisory_xact_lock({_number(scope)})"
-        connection, _ = self._connected(lambda connection: _raw(connection).execute(begin, prepare=False))
-        with closing(connection):
-            raw = _raw(connection)
-            try:
-                yield connection
-                raw.commit()
-            except psycopg.Error as error:
-                if not (fix := _FIXES.get(error.sqlstate or "")):
-                    raise
-                self.engine.dispose()  # A session may stay read-only when its database no longer is.
-                connection.detach()
-                cause = str(error).partition("\n")[0]
-                raise Unwritable(f"The ledger {self.name} cannot be written: {cause}. {fix}.") from None
-            finally:
-                if raw.closed:
-                    connection.invalidate()
-                else:
-                    raw.rollback()
+        connection = (
+            on.execute(begin).connection if on else self._connected(lambda new: new.execute(begin, prepare=False))[0]
+        )
+        sound = True
+        try:
+            yield connection
+            connection.commit()
+        except psycopg.Error as error:
+            if not (fix := _FIXES.get(error.sqlstate or "")):
+                raise
+            sound = False
+            self.pool.clear()  # A session may stay read-only when its database no longer is.
+            cause = str(error).partition("\n")[0]
+            raise Unwritable(f"The ledger {self.name} cannot be written: {cause}. {fix}.") from None
+        finally:
+            if connection.pgconn.transaction_status != _IDLE:
+                with suppress(psycopg.Error):
+                    connection.rollback()
+            if not on:
+                self.pool.give(connection, sound=sound and connection.pgconn.transaction_status == _IDLE)
 
     def lock(self, connection: Any, scope: str) -> None:
         connection.execute("SELECT pg_advisory_xact_lock(%s)", (_number(scope),))
@@ -106,41 +118,35 @@ class Postgres:
     @contextmanager
     def opening(self) -> Iterator[None]:
         try:
-            with self.engine.connect() as first:  # a wrong address is said at once, and not waited for
-                encoding = _raw(first).info.parameter_status("server_encoding")
-            if encoding != "UTF8":
+            self.pool.give(first := self.pool.take())  # a wrong address is said at once, and not waited for
+            if (encoding := first.info.parameter_status("server_encoding")) != "UTF8":
                 raise SignoffError(
                     f"The database {self.name} is in {encoding}, and the ledger needs UTF8. "
                     "Make one with `createdb --encoding UTF8 --template template0 NAME`."
                 )
-            if not sa.inspect(self.engine).has_schema(SCHEMA):
+            if not self.alone(lambda connection: connection.execute(_HAS_SCHEMA).fetchall()):
                 with self.transaction("migrations", durable=True) as connection:
-                    _raw(connection).execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+                    connection.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
             yield
         except (psycopg.Error, sa.exc.DBAPIError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise SignoffError(f"Cannot open the ledger {self.name}: {cause}. Check SIGNOFF_DATABASE_URL.") from None
 
-    def _connected(self, first: Callable[[sa.Connection], T]) -> tuple[sa.Connection, T]:
+    def _connected(self, first: Callable[[Any], T]) -> tuple[Any, T]:
         """A connection on which `first` has worked. That writes nothing, so it is tried again after an outage."""
         until = time.monotonic() + OUTAGE
         while True:
             connection = None
             try:
-                connection = self.engine.connect()
+                connection = self.pool.take()
                 return connection, first(connection)
             except BaseException as error:
-                lost = _raw(connection).closed if connection else isinstance(error, sa.exc.OperationalError)
+                lost = connection.closed if connection else isinstance(error, psycopg.OperationalError)
                 if connection:
-                    connection.invalidate()
-                    connection.close()
+                    self.pool.give(connection, sound=False)
                 if not lost or time.monotonic() > until:
                     raise
                 time.sleep(0 if connection else 0.25)
-
-
-def _raw(connection: sa.Connection) -> Any:
-    return connection.connection.driver_connection
 
 
 def _number(scope: str) -> int:

@@ -50,7 +50,7 @@ class Which(NamedTuple):
 
 def _second(db: Database) -> str:
     # SQLite's cast cuts the fraction off. PostgreSQL's rounds, which would count a call in the period after its own.
-    return "CAST(c.at AS BIGINT)" if db.driver.engine.dialect.name == "sqlite" else "CAST(FLOOR(c.at) AS BIGINT)"
+    return "CAST(c.at AS BIGINT)" if db.driver.dialect == "sqlite" else "CAST(FLOOR(c.at) AS BIGINT)"
 
 
 def _summed(time: str, where: str) -> str:

@@ -3,14 +3,15 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import sqlalchemy as sa
-from filelock import FileLock
+from typing import TYPE_CHECKING, Any
 
 from signoff.domain.errors import SignoffError, Unwritable
+from signoff.ledger.pool import Pool
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
 
 _NO_ROOM = "Free some space on its disk, or raise the limit on its size"
 _FIXES = {
@@ -24,71 +25,92 @@ _FIXES = {
 
 
 class SQLite:
+    dialect = "sqlite"
     conflict: type[Exception] = sqlite3.IntegrityError
     broken: type[Exception] = sqlite3.DatabaseError
     unlocked_among = "IN (SELECT value FROM json_each(:ids))"
+    has_table = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = :name"
 
     def __init__(self, path: Path) -> None:
         self._path, self.name = path, str(path)
         # SQLite makes a second writer poll, so the threads of one process queue here instead.
         self._writing = threading.Lock()
-        self.engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)),
-            isolation_level="AUTOCOMMIT",
-            max_overflow=-1,
-            hide_parameters=True,
-            connect_args={"timeout": 60},
+        self.pool = Pool(lambda: _connect(path), 8, more=True)
+
+    @property
+    def engine(self) -> "sa.Engine":
+        import sqlalchemy as sa
+
+        return sa.create_engine(
+            "sqlite://", creator=lambda: _connect(self._path), poolclass=sa.NullPool, isolation_level="AUTOCOMMIT"
         )
-        sa.event.listen(self.engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = NORMAL"))
 
     def statement(self, sql: str) -> str:
         return sql
 
     def alone(self, work: Callable[[Any], list[Any]]) -> list[Any]:
-        with closing(self.engine.raw_connection()) as pooled:
-            return work(pooled)
+        connection = self.pool.take()
+        try:
+            return work(connection)
+        finally:
+            self.pool.give(connection)
 
     @contextmanager
-    def transaction(self, scope: str, durable: bool) -> Iterator[sa.Connection]:
-        with self._writing, self._explained(), self.engine.connect() as connection:
-            raw: Any = connection.connection.driver_connection
-            if durable:
-                raw.execute("PRAGMA synchronous = FULL")
+    def transaction(self, scope: str, durable: bool, on: Any = None) -> Iterator[Any]:
+        with self._writing:
+            connection, sound = on, True
             try:
-                raw.execute("BEGIN IMMEDIATE")
-                yield connection
-                raw.commit()
-            finally:
-                raw.rollback()
+                connection = on or self.pool.take()
                 if durable:
-                    raw.execute("PRAGMA synchronous = NORMAL")
+                    connection.execute("PRAGMA synchronous = FULL")
+                try:
+                    connection.execute("BEGIN IMMEDIATE")
+                    yield connection
+                    connection.commit()
+                finally:
+                    connection.rollback()
+                    if durable:
+                        connection.execute("PRAGMA synchronous = NORMAL")
+            except Exception as error:
+                sound = not isinstance(getattr(error, "orig", error), sqlite3.OperationalError)
+                self._explain(error)
+                raise
+            finally:
+                if connection and not on:
+                    self.pool.give(connection, sound=sound)
 
     def lock(self, connection: Any, scope: str) -> None:
         """An open transaction holds the whole file already."""
 
     @contextmanager
     def opening(self) -> Iterator[None]:
+        from filelock import FileLock
+
         path = self._path
         try:
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with FileLock(f"{path}.lock"), self._explained():
+            with FileLock(f"{path}.lock"):
                 if not path.exists():  # The folder may be open to all. SQLite gives its log the same mode.
                     path.touch(0o600)
-                self.alone(lambda pooled: pooled.execute("PRAGMA journal_mode = WAL").fetchall())
+                self.alone(lambda connection: connection.execute("PRAGMA journal_mode = WAL").fetchall())
                 yield
-        except (OSError, sqlite3.DatabaseError, sa.exc.DatabaseError) as error:
-            cause = getattr(error, "orig", error)
+        except Exception as error:
+            if not isinstance(cause := getattr(error, "orig", error), OSError | sqlite3.DatabaseError):
+                raise
+            self._explain(cause)
             raise SignoffError(f"Cannot open the ledger {path}: {cause}. Set SIGNOFF_HOME to another folder.") from None
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, sa.exc.DBAPIError) as error:
-            cause = getattr(error, "orig", error)
-            for name, fix in _FIXES.items():
-                if getattr(cause, "sqlite_errorname", "").startswith(name):
-                    if name == "SQLITE_READONLY":
-                        self.engine.dispose()  # A connection stays read-only when its file no longer is.
-                    raise Unwritable(f"The ledger {self.name} cannot be written: {cause}. {fix}.") from None
-            raise
+    def _explain(self, error: Exception) -> None:
+        """Raises Unwritable if that is what it means. SQLAlchemy, which migrates, has SQLite's error as `orig`."""
+        cause = getattr(error, "orig", error)
+        for name, fix in _FIXES.items():
+            if getattr(cause, "sqlite_errorname", "").startswith(name):
+                if name == "SQLITE_READONLY":
+                    self.pool.clear()  # A connection stays read-only when its file no longer is.
+                raise Unwritable(f"The ledger {self.name} cannot be written: {cause}. {fix}.") from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False, cached_statements=256)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    return connection
