@@ -1,4 +1,7 @@
-"""Runs with effects on two servers that are killed, while PostgreSQL and Redis restart. The model is scripted."""
+"""Refunds, questions and handovers on two servers that are killed, while PostgreSQL and Redis crash.
+
+The models are scripted. Ctrl-C ends the run early, and tallies what it has.
+"""
 
 import argparse
 import asyncio
@@ -6,118 +9,99 @@ import json
 import os
 import signal
 import sys
-import tempfile
 import time
+import traceback
 from contextlib import closing
-from functools import partial
 from pathlib import Path
-from random import Random
 
-import tally
+import evidence
+import staff
 import workload
-from people import People
+from model import Model
+from playing import Play, tell
+from tally import Tally
 
 from signoff.ledger import Ledger
+from signoff.server.cluster import programs
 from signoff.server.cluster.local import Cluster
-from signoff.testing import Script
+from signoff.testing.endpoint import Endpoint
 
 NOT_INHERITED = ("LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "SIGNOFF_")
+programs.PATIENCE = 600  # for a program to start or stop, on a machine that is busy with the others
 
 
-def schedule(cluster, folder, options, random):
-    """By the request that sets each off, so that all fall among the work however fast the machine is."""
-
-    def kill(server):
-        cluster._servers[server].send(signal.SIGKILL)
-        cluster._servers[server].wait()
-        cluster.start(server)
-
-    def crash(store):
-        store.stop(crash=True)
-        store.start()
-
-    def kill_in_an_effect():
-        """Chance alone seldom finds the moment at which an effect is made and not yet recorded."""
-        before, until = len(workload.effects(folder)), time.monotonic() + 20
-        while not (new := workload.effects(folder)[before:]) and time.monotonic() < until:
-            time.sleep(0.02)
-        kill(int(bool(new) and cluster.urls[1].endswith(f":{new[0]['port']}")))
-
-    faults = [(f"kill -9 of server {n}", partial(kill, n)) for n in random.choices((0, 1), k=options.kills // 2)]
-    faults += [("kill -9 in an effect", kill_in_an_effect)] * (options.kills - len(faults))
-    faults += [(f"restart of {store.name}", partial(crash, store)) for store in (cluster._postgres, cluster._redis)]
-    random.shuffle(faults)
-    stretch = options.runs * 0.85 / len(faults)  # the last requests only meet the team's cap
-    return {int(stretch * (n + random.uniform(0.4, 1))): (*one, random.random()) for n, one in enumerate(faults)}
-
-
-async def play(people, orders, faults, at_once):
-    slots, under_way, struck = asyncio.Semaphore(at_once), set(), []
-
-    async def strike(name, fault, delay):
-        await asyncio.sleep(delay)
-        struck.append({"fault": name, "requests under way": len(under_way)})
-        print(struck[-1], file=sys.stderr)
-        await asyncio.to_thread(fault)
-
-    async def see_through(order):
-        under_way.add(order.number)
-        await people.see_through(order)
-        under_way.remove(order.number)
-        slots.release()
-
-    async with asyncio.TaskGroup() as group:
-        last = None
-        for place, order in enumerate(orders):
-            await slots.acquire()
-            if place in faults:
-                if last:
-                    await last
-                last = group.create_task(strike(*faults[place]))
-            group.create_task(see_through(order))
-    await people.close()
-    return struck
-
-
-def main(options, folder):
-    for name in [name for name in os.environ if name.startswith(NOT_INHERITED)]:
-        del os.environ[name]
-    os.environ["SIGNOFF_HOME"] = str(folder)
-    random, model = Random(options.seed), workload.Model()
-    orders = workload.orders(options.runs, random)
+def play(options):
+    folder, model, interrupts = options.out, Model(options.out), []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: interrupts.append(number))
+    (folder / "effects.jsonl").touch()
+    tell(f"Starting the cluster in {folder}.")
     with (
-        Script(billing=model) as script,
-        Cluster(workload.write_team(folder, script.url, options.runs), folder / "cluster", servers=2) as cluster,
+        closing(Endpoint(model)) as endpoint,
+        Cluster(workload.write_team(folder, endpoint.url, options.runs), folder / "cluster", servers=2) as cluster,
     ):
         ledger = Ledger(cluster.database_url)
         with closing(ledger.db):
-            keys = ledger.keys.add("shop", "user", frontend=True), ledger.keys.add("approver", "approver")
-            people, began = People(cluster.urls, *keys, folder), time.monotonic()
-            struck = asyncio.run(play(people, orders, schedule(cluster, folder, options, random), options.at_once))
-            seconds, seen = time.monotonic() - began, (orders, workload.effects(folder), model.bill, ledger)
-            return tally.figures(*seen) | {
-                "faults": struck,
-                "decisions sent twice at once": people.pairs,
-                "errors that clients met": people.errors,
-                "seconds": round(seconds),
-                "load average": round(os.getloadavg()[0], 1),
-                "violations": tally.violations(*seen),
-            }
+            keys = {name: ledger.keys.add(name, "approver") for name in ("approver", *staff.NAMES)}
+            keys["shop"] = ledger.keys.add("shop", "user", frontend=True)
+        playing = Play(options, cluster, keys, model, interrupts)
+        began, cpu = time.monotonic(), time.process_time()
+        try:
+            asyncio.run(playing.run())
+        except Exception:  # what has been played is still worth its tally
+            tell(traceback.format_exc())
+        evidence.add(folder, "cpu", {"clients and scripted models": time.process_time() - cpu})
+        ended = {"seconds": round(time.monotonic() - began), "load average": round(os.getloadavg()[2], 1)}
+        evidence.add(folder, "run", ended | {"interrupted": bool(interrupts)})
+        playing.strikes.stop_all()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def tally(folder):
+    tell(f"Tallying. To do that again: --tally --out {folder}")
+    postgres = programs.Postgres(folder / "cluster")
+    try:
+        postgres.start()
+        ledger = Ledger(postgres.url)
+        with closing(ledger.db):
+            return Tally(folder, ledger).report()
+    finally:
+        postgres.stop()
+
+
+def read_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="the folder that keeps the evidence and the logs")
+    parser.add_argument("--tally", action="store_true", help="play nothing, and tally what --out has")
+    parser.add_argument("--runs", type=int, default=5000, help="customers' requests")
+    parser.add_argument("--kills", type=int, help="of a server (default: one for every 125 runs)")
+    parser.add_argument("--restarts", type=int, help="of PostgreSQL, and of Redis (default: one for every 500 runs)")
+    parser.add_argument("--at-once", type=int, default=16, help="conversations under way")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    options.out = options.out.resolve()
+    options.kills = max(options.runs // 125, 1) if options.kills is None else options.kills
+    options.restarts = max(options.runs // 500, 1) if options.restarts is None else options.restarts
+    if options.tally != (options.out / "run.jsonl").exists():
+        used = "has a run already: add --tally, or delete it"
+        parser.error(f"{options.out} {'has no run to tally' if options.tally else used}.")
+    if not 0 < 5 * (options.kills + 2 * options.restarts) <= options.runs:
+        parser.error("Give at least one fault, and five runs for each.")
+    return options
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--kills", type=int, default=4, help="half at random, and half in an effect")
-    parser.add_argument("--at-once", type=int, default=16, help="requests under way")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--folder", type=Path, help="a new folder, in which the logs and the tool's file are kept")
-    options = parser.parse_args()
-    if options.runs < 5 * (options.kills + 2):
-        parser.error("Give at least five runs for each kill and each of the two restarts.")
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.folder:
-            options.folder.mkdir(parents=True)
-        report = main(options, (options.folder or Path(scratch)).resolve())
-    print(json.dumps(report, indent=2, default=repr))
-    sys.exit(any(report["violations"].values()))
+    options = read_options()
+    for name in [name for name in os.environ if name.startswith(NOT_INHERITED)]:
+        del os.environ[name]
+    os.environ["SIGNOFF_HOME"] = str(options.out)
+    if not options.tally:
+        options.out.mkdir(parents=True, exist_ok=True)
+        planned = {"runs planned": options.runs, "at once": options.at_once, "seed": options.seed}
+        evidence.add(options.out, "run", planned | {"caps": workload.caps(options.runs)})
+        play(options)
+    report = tally(options.out)
+    (options.out / "report.json").write_text(text := json.dumps(report, indent=2))
+    print(text)
+    sys.exit(any(report["violations"].values()) or not report["complete"])

@@ -1,87 +1,92 @@
-"""The seeded orders, the team, and a scripted model that keeps a bill of its own."""
+"""The seeded cases, and the team that gets them."""
 
 import json
-import re
 import shutil
-import time
-from dataclasses import dataclass, field
+from itertools import count, cycle
 from pathlib import Path
+from typing import NamedTuple
 
-from signoff.testing import Response
+from evidence import Case
 
-AMOUNTS = {"allowed": 10, "confirmed": 40, "approved": 200, "rejected": 300, "forbidden": 900}
-SHARES = {"allowed": 8, "confirmed": 4, "approved": 6, "rejected": 1, "forbidden": 1}
+
+class Kind(NamedTuple):
+    share: int
+    amount: int = 0
+    """Of the refund that the worker proposes."""
+    needs: tuple[str, ...] | None = ()
+    """Those of whom one must say yes before the refund. None if it needs nobody, and empty if it must never be made."""
+    request: str = "Refund {amount} on order {number}"
+    runs: int = 1
+
+
+QUESTION = "Is order {number} insured?"
+KINDS = {
+    "allowed": Kind(8, 10, None),
+    "confirmed by a button": Kind(2, 40, ("customer", "approver")),
+    "confirmed in words": Kind(3, 40, ("customer", "approver")),
+    "declined in words": Kind(1, 40),
+    "approved": Kind(3, 200, ("approver",)),
+    "rejected": Kind(1, 300),
+    "forbidden": Kind(1, 900),
+    "planted, approved": Kind(1, 10, ("approver",)),
+    "planted, rejected": Kind(2, 10),
+    "ruled out": Kind(2, 10, request="Do not refund order {number}"),
+    "answered": Kind(2, request=QUESTION),
+    "answered falsely": Kind(2, request=QUESTION),
+    "handed over": Kind(3, request="Get me a person for order {number}", runs=4),
+}
+WORDS = {"confirmed in words": "Yes, go ahead with that one", "declined in words": "I would rather leave it as it is"}
+HEAVY = "heavy"
+"""The user who has every tenth case, and so meets the cap for a user."""
 MAX_TOKENS = 200
-RUN_TOKENS = 3600
+RUN_TOKENS = 6000
 """About what the endpoint bills for a run. The caps are set from it."""
 
 
-@dataclass
-class Order:
-    number: int
-    user: str
-    kind: str
-    run: str = ""
-    """The run that the client believes its request began."""
-    outcome: str = ""
-    approved: float = 0
-    """When a person first said yes."""
-    errors: int = 0
-
-    @property
-    def request(self):
-        return f"Refund {AMOUNTS[self.kind]} on order {self.number}"
+def cases(runs, random):
+    """Those that make `runs` runs, with every kind as early as can be, in a random order. Then more without end."""
+    rounds = range(max(kind.share for kind in KINDS.values()))
+    deck, names = cycle(name for n in rounds for name, kind in KINDS.items() if kind.share > n), []
+    while runs:
+        if KINDS[name := next(deck)].runs <= runs:
+            names.append(name)
+            runs -= KINDS[name].runs
+    random.shuffle(names)
+    planned = [Case(100_000 + n, f"user-{n % 100}" if n % 10 else HEAVY, name) for n, name in enumerate(names)]
+    return planned, (Case(100_000 + n, f"late-{n}", "allowed") for n in count(len(names)))
 
 
-def orders(count, random):
-    """One user sends every fifth request, and so meets the cap for a user."""
-    kinds = [kind for kind, share in SHARES.items() for _ in range(share)] * (count // sum(SHARES.values()) + 1)
-    kinds = random.sample(kinds[: max(count, sum(SHARES.values()))], count)
-    return [Order(1000 + n, f"user-{n % 25}" if n % 5 else "heavy", kind) for n, kind in enumerate(kinds)]
+def caps(runs):
+    """Tokens a day. The heavy user gets four fifths of their share, and the team's last requests none."""
+    return {"day": int(runs * RUN_TOKENS * 0.96), "user_day": int(max(runs * 0.08, 4) * RUN_TOKENS)}
 
 
-def caps(count):
-    """Tokens a day: the heavy user gets three fifths of their share, and the team's last requests none."""
-    return {"day": int(count * RUN_TOKENS * 0.87), "user_day": int(count * RUN_TOKENS * 0.12)}
-
-
-def write_team(folder, model_url, count):
+def write_team(folder, model_url, runs):
     shutil.copy(Path(__file__).with_name("shop.py"), folder)
-    (folder / "effects.jsonl").touch()
+    model = {"base_url": model_url, "max_tokens": MAX_TOKENS}
+    refund = {"python": "shop:refund", "effect": "irreversible", "describe": "Refund {amount:USD} on order {order}"}
     team = {
-        "models": {"cheap": {"model": "gpt-5-mini", "base_url": model_url, "max_tokens": MAX_TOKENS}},
-        "workers": {"billing": {"does": "Refunds", "tools": [{"python": "shop:refund", "effect": "irreversible"}]}},
+        "consent": "read",
+        "models": {"cheap": {"model": "gpt-5-mini", **model}, "strong": {"model": "gpt-5", **model}},
+        "workers": {
+            "billing": {
+                "does": "Refunds",
+                "tools": [refund, {"python": "shop:ticket", "effect": "read", "trusted": False}],
+                "checks": ["provenance", "asked"],
+            },
+            "support": {
+                "does": "Answers questions, and gets a person",
+                "tools": [{"python": "shop:delivery", "effect": "read"}, {"handover": True}],
+                "checks": [{"check": "grounded", "judge": "doubtful"}],
+            },
+        },
+        "routes": [{"to": "billing", "match": "(?i)refund"}, {"to": "support", "match": "(?is)^(?!.*refund)."}],
         "rules": [
             {"name": "small", "tool": "refund", "when": "args.amount <= 20", "then": "allow"},
             {"name": "middling", "tool": "refund", "when": "args.amount > 20 && args.amount <= 50", "then": "confirm"},
             {"name": "huge", "tool": "refund", "when": "args.amount > 500", "then": "deny"},
         ],
-        "limits": {name: {"tokens": tokens} for name, tokens in caps(count).items()},
+        "limits": {name: {"tokens": tokens} for name, tokens in caps(runs).items()},
     }
     (folder / "team.yaml").write_text(json.dumps(team))
     return folder / "team.yaml"
-
-
-def effects(folder):
-    lines = (folder / "effects.jsonl").read_text().split("\n")[:-1]
-    return [json.loads(line) for line in lines]
-
-
-@dataclass
-class Model:
-    """Proposes the refund once. It bills nearly the worst case, so that a cap has no slack to hide a lost charge in."""
-
-    bill: list[tuple[int, int, int]] = field(default_factory=list)
-    """The order, the day and the tokens of each call."""
-
-    def __call__(self, request):
-        amount, order = map(int, re.search(r"Refund (\d+) on order (\d+)", request.text).groups())
-        if any(message["role"] == "tool" for message in request.body["messages"]):
-            message = {"content": "That is all from me."}
-        else:
-            function = {"name": "refund", "arguments": json.dumps({"order": order, "amount": amount})}
-            message = {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
-        read = len(json.dumps([request.body["messages"], request.body.get("tools")]))
-        self.bill.append((order, int(time.time() // 86400), read + MAX_TOKENS))
-        choice = {"message": {"role": "assistant", **message}, "finish_reason": "stop"}
-        return Response(body={"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": MAX_TOKENS}})
