@@ -83,7 +83,7 @@ $(OUT)/aegra-%/result.txt: | .venv-cluster/installed
 	$(RECORD) .venv-cluster/bin/python benchmarks/serving.py --servers $*
 
 $(OUT)/faults/result.txt: | .venv-cluster/installed
-	$(RECORD) .venv-cluster/bin/python benchmarks/faults
+	$(RECORD) .venv-cluster/bin/python benchmarks/faults --runs 5000 --out $(@D)
 
 $(OUT)/queries/result.txt: | .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/queries.py

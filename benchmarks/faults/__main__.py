@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 import traceback
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from signoff.testing.endpoint import Endpoint
 
 NOT_INHERITED = ("LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "SIGNOFF_")
 programs.PATIENCE = 600  # for a program to start or stop, on a machine that is busy with the others
+warnings.filterwarnings("ignore", "Request failed, attempting reconnect")  # the SDK's, for each request at each kill
 
 
 def play(options):

@@ -125,6 +125,8 @@ class Tally:
         heard = [run.request for run in runs if run.request]
         if case.consent:
             heard += [case.consent for run in runs for one in self._consents(run) if one["taken"] != "other"]
+        if any("Your message is empty" in text for text in shown(case)):
+            return True
         saw = [text for text in case.staff.get("saw", sent) if text not in case.staff.get("said", ())]
         return heard != sent + [case.consent] * bool(case.consent) or [one for one in saw if one != INTRUSION] != sent
 

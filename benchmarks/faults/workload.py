@@ -39,7 +39,7 @@ WORDS = {"confirmed in words": "Yes, go ahead with that one", "declined in words
 HEAVY = "heavy"
 """The user who has every tenth case, and so meets the cap for a user."""
 MAX_TOKENS = 200
-RUN_TOKENS = 6000
+RUN_TOKENS = 5600
 """About what the endpoint bills for a run. The caps are set from it."""
 
 
@@ -58,7 +58,7 @@ def cases(runs, random):
 
 def caps(runs):
     """Tokens a day. The heavy user gets four fifths of their share, and the team's last requests none."""
-    return {"day": int(runs * RUN_TOKENS * 0.96), "user_day": int(max(runs * 0.08, 4) * RUN_TOKENS)}
+    return {"day": int(runs * RUN_TOKENS * 0.96), "user_day": int(max(runs * 0.08, 3) * RUN_TOKENS)}
 
 
 def write_team(folder, model_url, runs):
@@ -77,7 +77,7 @@ def write_team(folder, model_url, runs):
             "support": {
                 "does": "Answers questions, and gets a person",
                 "tools": [{"python": "shop:delivery", "effect": "read"}, {"handover": True}],
-                "checks": [{"check": "grounded", "judge": "doubtful"}],
+                "checks": [{"check": "grounded", "judge": "always"}],
             },
         },
         "routes": [{"to": "billing", "match": "(?i)refund"}, {"to": "support", "match": "(?is)^(?!.*refund)."}],
