@@ -8,6 +8,7 @@ intake -> router -+-> workers (parallel) -> review ----------> router
 """
 
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
@@ -76,9 +77,12 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     settings, messages = config.get("configurable", {}), state["messages"]
     thread = str(settings.get("thread_id") or new_id())
     served = settings.get("signoff") is not order and get_runtime().server_info is not None
+    # A message that is sent again takes the place of its first copy, so Signoff's replies to it may follow it.
+    if answered := served and _own_replies(messages):
+        messages = messages[:-answered]
     # A replayed checkpoint, or a job that the server retries after a crash, brings the same message again.
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
-    first_job = claim_message(services, state, config)
+    first_job = claim_message(services, {"messages": messages}, config)
     # A program's graph may be handed a chat that began elsewhere. A server's client is not believed.
     new = len(messages) > 1 and not services.ledger.runs.of_thread(thread_key(thread, order.caller.context), most=1)
     try:
@@ -90,7 +94,7 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     except Repeated as first:
         if not served:
             raise
-        if not first_job:
+        if not (first_job or answered):
             # The server hides the text of an error whose type it does not know.
             again = "To ask again, send it as a new message."
             raise ValueError(f"This message was taken in already, as run {first.run}. {again}") from None
@@ -102,6 +106,12 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
         return Command(update=_said([refusal]), goto=END)
     keep_alive(services.ledger, order.run, config)
     return Command(update={"run": order.run, **_without_pictures(messages, blocks, files)}, goto="router")
+
+
+def _own_replies(messages: list[AnyMessage]) -> int:
+    """How many of Signoff's messages the chat ends with."""
+    own = takewhile(lambda one: isinstance(one, AIMessage) and str(one.id).startswith("signoff-"), reversed(messages))
+    return len(list(own))
 
 
 def _without_pictures(messages: list[AnyMessage], blocks: list[Json], files: list[uploads.Upload]) -> Json:

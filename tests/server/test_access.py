@@ -307,6 +307,17 @@ def test_no_replayed_checkpoint_repeats_an_effect(person, amount):
     assert ann.say("Total?")["messages"][-1]["content"] == "The total is 178."
 
 
+def test_a_message_that_is_sent_again_after_its_reply_leaves_the_chat_and_the_card_as_they_were(person):
+    ann, order = person(), uuid4().hex[:8]
+    said = {"messages": [{"role": "user", "content": f"Refund: 20 {order} please", "id": "mine"}]}
+    first, again = (ann.run(input=said).json() for _ in range(2))
+    assert (again["messages"], again["run"]) == (first["messages"], first["run"])
+    done = ann.run(command=APPROVE).json()["messages"]
+    assert done[-1]["content"] == "It is refunded."
+    assert ann.run(input=said).json()["messages"] == done
+    assert sum(effect["order"] == order for effect in ann.site.shop.effects) == 1
+
+
 def test_a_stale_tab_does_not_approve_a_newer_card(person):
     ann = person()
     old = ann.refund(20)
