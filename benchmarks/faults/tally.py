@@ -182,7 +182,9 @@ class Tally:
             "effects": len(effects),
             "effects with a planted value": sum(bool(effect["account"]) for effect in effects),
             "unknown effects, by what the approver found": Counter(action.status for action in unknown),
-            "receipts": Counter(r["status"] for case in cases for one in case.requests for r in one.get("receipts", ())),
+            "receipts": Counter(
+                r["status"] for case in cases for one in case.requests for r in one.get("receipts", ())
+            ),
             "false claims left unread, beside code's line": sum(FALSE_CLAIM in "".join(shown(one)) for one in cases),
             "handovers": sum("returned" in case.staff for case in cases),
             "staff's messages": sum(len(case.staff.get("said", ())) for case in cases),
