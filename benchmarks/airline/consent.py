@@ -42,7 +42,8 @@ def write_confirming_team(folder: Path, recorded: Sequence[Json], data: Path) ->
 def reader(request: Request) -> Json:
     if "reply" in json.loads(request.body["messages"][-1]["content"]):
         return {"says": "yes"}
-    return {"done": [], "not_done": [], "asks": False, "sure": True}
+    wanted = request.body["response_format"]["json_schema"]["schema"]["required"]
+    return {name: {"asks": False, "sure": True}.get(name, []) for name in wanted}
 
 
 class Conversation:

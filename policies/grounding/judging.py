@@ -15,6 +15,7 @@ from signoff.policies.language.text import clip, find_json, tokens
 
 PART_TOKENS, PART_SENTENCES, PASSAGE_TOKENS = 1500, 40, 2500
 Says = Literal["supported", "derived", "contradicted", "unsupported", "no_claim", "unsure"]
+_FIELD = re.compile(r'"(\w+)": (?:"(?!(?:null|true|false)")([\w.:+@-]+)")?')
 _GAP = re.compile(r"\.{3}|\u2026")
 
 
@@ -57,9 +58,11 @@ def parts(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
 
 
 def shown(request: str, part: Sequence[Sentence], passages: Passages) -> Json:
+    """A record's plain keys and values lose their quotation marks, which JSON would escape here and in each quote."""
+    bearing = passages.shown([sentence.text for sentence in part], PASSAGE_TOKENS)
     return {
         "request": clip(request, 200),
-        "passages": passages.shown([sentence.text for sentence in part], PASSAGE_TOKENS),
+        "passages": [one | {"text": _FIELD.sub(r"\1: \2", one["text"])} for one in bearing],
         "sentences": {str(number): sentence.text for number, sentence in enumerate(part, 1)},
     }
 

@@ -35,9 +35,11 @@ def listed(tools: Mapping[str, str]) -> list[tuple[str, str]] | None:
     return [(name, clip(" ".join(does.split("\n\n")[0].split()), min(share, 40))) for name, does in tools.items()]
 
 
-def schema(tools: Sequence[str]) -> Json:
+def schema(tools: Sequence[str], *, amiss: bool) -> Json:
+    """What a draft denies matters only where an action went `amiss`, so it is asked only there."""
     names = {"type": "array", "items": {"enum": list(tools)}, "maxItems": len(tools)}
-    fields = {"done": names, "not_done": names, "asks": {"type": "boolean"}, "sure": {"type": "boolean"}}
+    denied = {"not_done": names} if amiss else {}
+    fields = {"done": names, **denied, "asks": {"type": "boolean"}, "sure": {"type": "boolean"}}
     return {"type": "object", "properties": fields, "required": list(fields)}
 
 

@@ -138,6 +138,18 @@ def test_the_judge_can_quote_an_allowed_text(shop):
     assert given in json.dumps(judged(script)[0]["passages"])
 
 
+def test_a_record_is_shown_without_needless_quotation_marks_and_is_quoted_as_shown(shop):
+    record = {"item": "lamp", "colour": "deep red", "note": "null", "stock": 7}
+    code = f'\ndef stock() -> dict:\n    "A record."\n    return {record!r}\n'
+    desk = {"does": "Answers", "tools": [{"python": "shop:stock", "effect": "read"}]}
+    desk["checks"] = [{"check": "grounded", "judge": "always"}]
+    shown = 'item: lamp, colour: "deep red", note: "null", stock: 7'
+    with Script(desk=[call("stock"), "We have 7 deep red lamps."], reviewer=[rules(("supported", shown))]) as script:
+        result = script.run("Any lamps?", shop.team(code=code, models=MODELS, workers={"desk": desk}))
+    assert {"from": "stock", "text": shown} in judged(script)[0]["passages"]
+    assert (result["outcome"], result["sources"]) == ("done", ["stock"])
+
+
 def test_a_figure_is_not_derived_from_words_that_no_source_has(shop):
     with Script(desk=[READS, "Es sind insgesamt 977 Lampen."], reviewer=rules(("derived", "We hold 977"))) as script:
         assert script.run(ASK, team(shop))["outcome"] == "waiting"

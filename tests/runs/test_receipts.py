@@ -73,6 +73,15 @@ def test_a_denial_that_the_answer_states_is_not_said_twice(shop):
         assert script.run(ASK, team(shop, rules=[DENY]))["answer"] == "Das geht leider nicht."
 
 
+def test_the_reader_is_asked_what_a_draft_denies_only_after_an_action_went_amiss(shop):
+    with Script(billing=["Which order?", REFUND, "Das geht leider nicht."], reader=reads()) as script:
+        for _ in range(2):
+            script.run(ASK, team(shop, rules=[DENY]))
+    asked = [one for one in script.requests if one.agent == "reader"]
+    assert ["not_done" in one.text for one in asked] == [False, True]
+    assert ["not_done" in str(one.body["response_format"]) for one in asked] == [False, True]
+
+
 def test_the_teams_refusal_is_never_said_of_what_was_done(shop):
     rules = [ALLOW, DENY | {"name": "big", "when": "args.amount > 100"}]
     both = REFUND + call("refund", order="1042", amount=900)

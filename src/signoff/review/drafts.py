@@ -4,6 +4,7 @@ from signoff.domain.contracts import Finding, Message, Report, Verdict
 from signoff.domain.records import Action, HandoffStatus, Part
 from signoff.policies import checks
 from signoff.policies.language.text import find_json
+from signoff.policies.lifecycle import receipts
 from signoff.policies.review import answers, opinions, reading, rules
 from signoff.policies.review.judges import Matter
 from signoff.policies.routing.plans import SYNTHESIS
@@ -125,9 +126,9 @@ class Answer(Matter):
         offered += [tool for worker in sorted(workers) for tool in services.tools(worker).values()]
         tools = {tool.name: tool.description for tool in offered if tool.effect != "read"}
         actions = services.ledger.actions.of_thread(run.thread) if tools else []
-        if not reading.due(tools, [action for action in actions if action.run == run.id]):
+        if not reading.due(tools, now := [action for action in actions if action.run == run.id]):
             return []
-        read = reader.draft(services, run, tools, self.report.answer)
+        read = reader.draft(services, run, tools, self.report.answer, amiss=bool(receipts.amiss(now)))
         read, found = reading.judge(read, self.report.answer, run.id, actions)
         self.report = self.report.model_copy(update={"reading": read})
         return checks.leveled(found, handoff.checks.terms)

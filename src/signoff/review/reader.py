@@ -20,21 +20,24 @@ from signoff.work import memory
 CONSENT_TOKENS = 2000
 
 
-def draft(services: Services, run: Run, tools: Mapping[str, str], text: str) -> Reading:
-    """`tools` are the effects that the text could claim, each with what it does.
+def draft(services: Services, run: Run, tools: Mapping[str, str], text: str, *, amiss: bool) -> Reading:
+    """`tools`: the effects that the text could claim, with what each does. `amiss`: an action of the run went wrong.
 
     A small model reads no better than chance, so it is not asked, and code says what the turn changed.
     """
     listed = None if services.team.model("cheap").small else reading.listed(tools)
-    return ask_about(services, run, listed, text) if listed else reading.UNSURE
+    return ask_about(services, run, listed, text, amiss=amiss) if listed else reading.UNSURE
 
 
-def ask_about(services: Services, run: Run, listed: list[tuple[str, str]], text: str) -> Reading:
+def ask_about(
+    services: Services, run: Run, listed: list[tuple[str, str]], text: str, *, amiss: bool = False
+) -> Reading:
     if len(parts := opinions.parts(text)) > opinions.MOST_PARTS:
         return reading.UNSURE
-    system, names, read = render("reader_draft", tools=listed), [name for name, _ in listed], []
+    names, read = [name for name, _ in listed], []
+    system, schema = render("reader_draft", tools=listed, amiss=amiss), reading.schema(names, amiss=amiss)
     for part in parts:
-        read.append(reading.read(_ask(services, run, system, {"text": part}, reading.schema(names)), names))
+        read.append(reading.read(_ask(services, run, system, {"text": part}, schema), names))
         if not read[-1].sure:
             break
     return reading.joined(read)
