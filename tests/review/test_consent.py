@@ -2,6 +2,9 @@
 
 import pytest
 
+from signoff.graphs import api
+from signoff.graphs.boundary import Order, local_caller
+from signoff.runs import approvals
 from signoff.testing import Response, Script, call
 
 CONFIRM = {"name": "ask", "tool": "refund", "then": "confirm"}
@@ -42,6 +45,19 @@ def test_a_sign_or_a_word_beyond_a_plain_yes_is_never_consent_by_code(shop, repl
         again = Talk(shop, script).say(reply)
     assert (again["outcome"], shop.effects) == ("waiting", [])
     assert again["answer"].startswith("I could not take your reply as a clear yes or no")
+
+
+def test_a_yes_that_was_cut_off_before_it_decided_anything_can_be_sent_again(shop, monkeypatch):
+    def cut_off(*_, **__):
+        raise ConnectionError
+
+    with Script(billing=[refund(), "Done."]) as script:
+        runner = api.Runner(script._services(Talk(shop, script).team))
+        with monkeypatch.context() as patch, pytest.raises(ConnectionError):
+            patch.setattr(approvals, "decide", cut_off)
+            runner.run("yes", Order(local_caller(), key="once"), "t")
+        result = runner.run("yes", Order(local_caller(), key="once"), "t")
+    assert (result["outcome"], len(shop.effects)) == ("done", 1)
 
 
 def test_the_reader_takes_a_wordy_yes_and_the_worker_gets_all_of_it(shop):

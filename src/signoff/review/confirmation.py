@@ -46,8 +46,9 @@ def hear(services: Services, thread: str, caller: Caller, text: str, key: Key | 
     if taken not in ("yes", "no", "unsure", "unseen"):
         _lapse(services, run, asked, held=held)
         return Heard("", heard.model_copy(update={"reply": ""}))
-    ledger.repeats.bind(key, run.id)
-    _take(services, run, caller, asked, heard)
+    with ledger.atomic(run.id):  # or a reply that is cut off here would count as taken in, and decide nothing
+        ledger.repeats.bind(key, run.id)
+        _take(services, run, caller, asked, heard)
     if not held:
         lifecycle.resume(services, run.id, caller.name)
     return Heard(run.id, heard)
