@@ -1,4 +1,4 @@
-"""Time and peak memory of `query_tables` on a generated CSV file, which is deleted afterwards."""
+"""Time and peak memory of `query_tables` on a generated CSV file, beside DuckDB's own import of it."""
 
 import argparse
 import os
@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import duckdb
 
 from signoff.team import schema
 from signoff.tools.base import Invocation
@@ -55,5 +57,10 @@ if __name__ == "__main__":
             rows = tool.call({"sql": sql}, Invocation()).data["rows"]
             print(f"{time.monotonic() - began:6.2f} s {sql}")
             assert sql != QUERIES[0] or rows == [expected]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{peak:.0f} MB at the peak")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        print(f"{peak:.0f} MB at the peak")
+        began, cpu = time.monotonic(), time.process_time()
+        with duckdb.connect(f"{folder}/own.duckdb", config={"threads": 2}) as own:  # as many as Signoff uses
+            own.execute("SET enable_progress_bar = false")
+            own.execute("CREATE TABLE orders AS FROM read_csv(?)", [str(spec.tables)])
+        print(f"{time.monotonic() - began:6.2f} s ({time.process_time() - cpu:.1f} s of CPU) DuckDB's own import")

@@ -18,6 +18,7 @@ _NAME = (
     r"|(nov|dec)(ember)?)"
 )
 _ZONE = r"( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?"
+_ISO_TIME = rf"([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?{_ZONE})?"
 _YEAR = r"(\d{4}|\d\d)"
 _TIME = r"(,? \d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?)?"
 
@@ -34,20 +35,18 @@ def _number(mark: str, group: str) -> str:
     return rf"{amount}|{signed}"
 
 
-_READINGS = {
-    name: re.compile(pattern, re.ASCII).fullmatch
-    for name, pattern in {
-        "whole": r"0|-?[1-9]\d{0,17}",
-        ".": _number(".", ","),
-        ",": _number(",", "."),
-        "iso": rf"\d{{4}}([-/]){_MONTH}\1{_DAY}([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?{_ZONE})?",
-        "day-first": rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.(0\d|1[0-2])\.\d\d){_TIME}",
-        "month-first": rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}",
-        "named": rf"({_DAY}[- ]{_NAME}[- ]{_YEAR}|{_NAME} {_DAY},? \d{{4}}){_TIME}",
-        "clock": r"([01]?\d|2[0-3]):[0-5]\d:[0-5]\d",
-        "truth": r"(?i:true|false)",
-    }.items()
+_PATTERNS = {
+    "whole": r"0|-?[1-9]\d{0,17}",
+    ".": _number(".", ","),
+    ",": _number(",", "."),
+    "iso": rf"\d{{4}}(-{_MONTH}-|/{_MONTH}/){_DAY}{_ISO_TIME}",
+    "day-first": rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.(0\d|1[0-2])\.\d\d){_TIME}",
+    "month-first": rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}",
+    "named": rf"({_DAY}[- ]{_NAME}[- ]{_YEAR}|{_NAME} {_DAY},? \d{{4}}){_TIME}",
+    "clock": r"([01]?\d|2[0-3]):[0-5]\d:[0-5]\d",
+    "truth": r"(?i:true|false)",
 }
+_READINGS = {name: re.compile(pattern, re.ASCII).fullmatch for name, pattern in _PATTERNS.items()}
 _ORDERS = {"day-first": ["%d %m"], "month-first": ["%m %d"], "named": ["%d %b", "%b %d"]}
 _ABOUT_TIME = re.compile(r"(?i)date|datum|timestamp|^(day|when|time|created|updated)$|_(at|on)$")
 _SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")
@@ -109,6 +108,32 @@ class Column:
             if len(self.units) > 1:
                 self.readings, self.note = [], f"is text, because it mixes {' and '.join(sorted(self.units))}"
 
+    def usual(self, *, commas: bool) -> list[str]:
+        """Patterns for Rust's engine. From a cell that fits them all, `observe` would learn nothing more."""
+        forms = [r"[^\s\S]"]
+        if self.seen and {".", ","} & {*self.readings}:
+            forms = [self._usual_number(commas)]
+        elif self.seen and (self.example or self.readings[0] in ("clock", "truth", "named")):
+            forms = [self._usual_form(name, commas) for name in self.readings]
+        in_ascii = (form.replace(r"\d", "[0-9]").replace("(?i:", "(?i-u:") for form in forms)
+        return ["|".join([form, *map(re.escape, sorted(self.missing))]) for form in in_ascii]
+
+    def _usual_number(self, commas: bool) -> str:
+        digits = r"0|[1-9]\d{0,17}"
+        if "whole" in self.readings:
+            return _PATTERNS["whole"]
+        known = {one for one in self.marks if self.example and len(self.readings) == 1 and (commas or one != ",")}
+        mark, group = (".", ",") if self.readings == ["."] else (",", ".")
+        digits += rf"|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+" * (group in known)
+        amount = f"(?:{digits})" + rf"(?:[{mark}]\d+)?" * (mark in known)
+        unit = "|".join(map(re.escape, self.units))
+        return f"-?(?:{unit}) ?{amount}|-?{amount}(?: ?(?:{unit}))?" if unit else f"-?{amount}"
+
+    def _usual_form(self, reading: str, commas: bool) -> str:
+        form = _PATTERNS[reading] if self.timed else _PATTERNS[reading].replace(_ISO_TIME, "").replace(_TIME, "")
+        form = form if self.zoned else form.replace(_ZONE, "")
+        return form if commas else form.replace(",?", "")
+
     def sql(self, cell: str, null: str) -> str:
         """The expression that reads a cell."""
         if not self.seen or not self.readings:
@@ -126,7 +151,9 @@ class Column:
                 bare = f"regexp_replace({cell}, {literal(f'{_UNIT}|^[-+]|-$|[^-+0-9eE{reading}]')}, '', 'g')"
                 kind = "DOUBLE" if self.marks & {reading, "e", "E"} else "BIGINT"
                 size = f"ltrim(replace({bare}, ',', '.'), '-')::{kind}"
-                return f"{size} * if(regexp_matches({cell}, '[(\u2212]|(^|[^eE])-'), -1, 1)"
+                signed = f"{size} * if(regexp_matches({cell}, '[(\u2212]|(^|[^eE])-'), -1, 1)"
+                plain = rf"regexp_full_match({cell}, '-?\d+([{reading}]\d+)?')"  # most are, and are read much faster
+                return f"CASE WHEN {plain} THEN replace({cell}, ',', '.')::{kind} ELSE {signed} END"
             case "iso":
                 if not self.zoned:
                     return f"({cell})::{moment}"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 from signoff.domain.errors import SignoffError
@@ -15,16 +15,40 @@ HEADER_WITHIN = 100
 MAX_COLUMNS = 2000
 SUMMED_CELLS = 500_000
 """Rows are held to be added up, so in a larger table a total is known only by its label."""
-_FOOTER_ROWS = 10
+FOOTER_ROWS = 10
 _FIGURE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")
 _YEAR_OR_DATE = re.compile(r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
-_MAYBE_TOTAL = re.compile(rf"(?i){TOTAL.pattern[4:]}( .*)?|.* (sub)?total")
+MAYBE_TOTAL = re.compile(rf"(?i){TOTAL.pattern[4:]}( .*)?|.* (sub)?total")
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]|[-%$€£¥#]|usd|eur|gbp|pcs|units?|[kmc]?[gml]|m?s|min|h|°[cf]")
 _PLAIN = {0xA0: " ", 0x200B: None}
 _WIDE_FIGURE = re.compile(r"[\uff0b-\uff19]+")
+UNTIDY = r"\xa0\u200b\uff0b-\uff19"
+"""The characters that those two are about."""
 
 Row = tuple[int, list[str]]
 """A row's number, from 1, and its cells."""
+
+
+class Leader(list[str]):
+    """A row's cells, and the text of the `more` rows after it, which need no reading."""
+
+    more, text = 0, ""
+
+
+def followers(cells: Sequence[str]) -> int:
+    return cells.more if isinstance(cells, Leader) else 0
+
+
+def _numbered(rows: Iterator[list[str]]) -> Iterator[Row]:
+    """Those that are not empty."""
+    number = 0
+    for cells in rows:
+        number += 1
+        if isinstance(cells, Leader):
+            yield number, cells
+            number += cells.more
+        elif any(tidy := _tidy(cells)):
+            yield number, tidy
 
 
 def _filled(cells: list[str]) -> int:
@@ -121,10 +145,12 @@ class Layout:
     def __init__(self, where: str, rows: Iterator[list[str]], spec: schema.Tables, spans: Spans | None = None) -> None:
         self.where, self.spec = where, spec
         self.notes: list[str] = []
-        filled = ((number, cells) for number, cells in enumerate(map(_tidy, rows), 1) if any(cells))
+        filled = _numbered(rows)
         head = list(islice(filled, HEADER_WITHIN + (spec.header or 0)))
         self.header: list[str] = []
         self.names: list[str] = []
+        self.large = False
+        """So many rows have been read that they are no longer held to be added up."""
         if not head:
             return
         start = _header(head) if spec.header is None else spec.header
@@ -138,6 +164,8 @@ class Layout:
             self.notes.append("No row names the columns. If one does, set `header` to its number.")
         if titles := [cells for number, cells in head if number < start or number <= -start]:
             self.notes.append(f"Above the table: {' '.join(filter(None, chain(*titles)))[:80]!r}.")
+        self.repeated = [cells[0] for cells in (self.header, *titles) if any(cells) and len(cells) == len(self.header)]
+        """The first cells of the header, and of the titles that are as wide."""
         head = list(self._without_repeats((row for row in head if row[0] > abs(start)), titles))
         if len(head) > 1 and _units(head[0][1], head[1][1]):
             units = ", ".join(filter(None, head.pop(0)[1]))
@@ -159,7 +187,7 @@ class Layout:
                         " set `header` to its number beside `tables` in the team file."
                     )
                 cells = (cells + [""] * width)[:width]
-            if not inner and (self._total(cells, _MAYBE_TOTAL) or (any(cells[1:2]) and self._total(cells[1:]))):
+            if not inner and (self._total(cells, MAYBE_TOTAL) or (any(cells[1:2]) and self._total(cells[1:]))):
                 inner = number
                 self.notes.append(f"Row {number} may be a subtotal: keep such rows out of sums.")
             yield cells
@@ -186,7 +214,7 @@ class Layout:
         for row in rows:
             yield row
             number, cells = row
-            if last and number > last[0] + 1 and _words(cells) and not _words(last[1]):
+            if last and number > last[0] + followers(last[1]) + 1 and _words(cells) and not _words(last[1]):
                 if _filled(cells) == 1:
                     continue
                 self.notes.append(f"Row {number} may begin a second table, whose rows are mixed in: move it out.")
@@ -222,7 +250,9 @@ class Layout:
             tail.append(row)
             if (room := room - 1) >= 0:
                 above.append(row[1])
-            if len(tail) > _FOOTER_ROWS:
+            else:
+                self.large = True
+            if len(tail) > FOOTER_ROWS:
                 yield tail.popleft()
         rows = list(tail)
         wide = _filled(self.header) > 1

@@ -16,8 +16,9 @@ from signoff.domain.errors import SignoffError
 from signoff.team import schema
 from signoff.tools.tables import table_text
 from signoff.tools.tables.table_columns import Column, literal, quoted, settle
-from signoff.tools.tables.table_layout import Layout, distinct_names
+from signoff.tools.tables.table_layout import Layout, Leader, distinct_names
 from signoff.tools.tables.table_sheet import Sheet
+from signoff.tools.tables.table_stretches import Stretches
 
 WORKBOOK_BYTES = 100 * 2**20
 WORKBOOK_CELLS = 20_000_000
@@ -50,25 +51,41 @@ class Part(NamedTuple):
 EMPTY = Part("", "", ["The file is empty."], [])
 
 
-def _stage(where: str, target: Path, columns: list[Column], rows: Iterator[Sequence[str]]) -> None:
+def _stage(
+    where: str,
+    target: Path,
+    columns: list[Column],
+    rows: Iterator[Sequence[str]],
+    delimiter: str = ",",
+    observed: Callable[[], object] = lambda: None,
+) -> None:
     started = told = time.monotonic()
     done, doing = 0, f"Copying {''.join(filter(str.isprintable, where))}"
     with target.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_ALL, lineterminator="\n")
         writer.writerow(range(len(columns)))
-        while batch := list(islice(rows, _BATCH_CELLS // len(columns))):
-            writer.writerows(batch)
-            for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
-                column.observe([cell for cell in cells if cell != _NULL] if _NULL in cells else cells)
-            done += len(batch)
+
+        def written(row: Sequence[str]) -> Sequence[str]:
+            nonlocal done, told
+            writer.writerow(row)
+            done += 1
+            if isinstance(row, Leader):
+                file.write(row.text)
+                done, row.text = done + row.more, ""
             if time.monotonic() - told >= PROGRESS_SECONDS:
                 print(f"{doing}: {done:,} rows so far", file=sys.stderr, flush=True)
                 told = time.monotonic()
+            return row
+
+        while batch := list(map(written, islice(rows, _BATCH_CELLS // len(columns)))):
+            for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
+                column.observe([cell for cell in cells if cell != _NULL] if _NULL in cells else cells)
+            observed()
     if told > started:
         print(f"{doing}: saving all {done:,} rows, for use until the file changes", file=sys.stderr, flush=True)
 
 
-def _convert(where: str, target: Path, selected: Iterable[str], width: int, null: str) -> None:
+def _convert(where: str, target: Path, selected: Iterable[str], width: int, null: str, delimiter: str = ",") -> None:
     staged = target.with_suffix(".csv")
     types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
     with duckdb.connect(config=OFFLINE | {"threads": 2}) as connection:
@@ -77,7 +94,7 @@ def _convert(where: str, target: Path, selected: Iterable[str], width: int, null
                 "SET enable_progress_bar = false; SET TimeZone = 'UTC';"
                 f"COPY (SELECT {', '.join(selected)} FROM read_csv({literal(str(staged))}, columns = {{{types}}},"
                 f" auto_detect = false, header = true, quote = '\"', escape = '\"', nullstr = {literal(null)},"
-                f" hive_partitioning = false)) TO {literal(str(target))} (FORMAT parquet)"
+                f" delim = {literal(delimiter)}, hive_partitioning = false)) TO {literal(str(target))} (FORMAT parquet)"
             )
         except duckdb.Error as error:
             raise SignoffError(
@@ -87,21 +104,22 @@ def _convert(where: str, target: Path, selected: Iterable[str], width: int, null
     staged.unlink()
 
 
-def _copied(layout: Layout, target: Path, *, point: bool, workbook: bool = False) -> list[str] | None:
-    """Writes the table, if there is one, and returns the notes on it."""
+def _copied(layout: Layout, target: Path, stretches: Stretches | None = None) -> list[str] | None:
+    """Writes the table, if there is one, and returns the notes on it. A workbook has no `stretches`."""
     if not layout.names:
         return None
     where, spec = layout.where, layout.spec
     text = {name.lower() for name in spec.text}
     columns = [Column(name, ()) if name.lower() in text else Column(name) for name in distinct_names(layout.names)]
-    _stage(where, target, columns, layout.body())
-    settle(where, columns, spec, point=point, workbook=workbook)
+    delimiter = stretches.delimiter if stretches else ","
+    _stage(where, target, columns, layout.body(), delimiter, lambda: stretches and stretches.learn(layout, columns))
+    settle(where, columns, spec, point=delimiter not in ";\t", workbook=not stretches)
     selected = [
         f"{column.sql(f'c{position}', '')} AS {quoted(column.name)}"
         for position, column in enumerate(columns)
         if column.seen or layout.names[position] or not column.readings
     ]
-    _convert(where, target, selected, len(columns), "")
+    _convert(where, target, selected, len(columns), "", delimiter)
     return layout.notes + [f"{column.name} {column.note}." for column in columns if column.note]
 
 
@@ -110,8 +128,8 @@ def _text(path: Path, spec: schema.Tables, targets: Iterator[Path]) -> list[Part
     encoding, target = spec.encoding or table_text.encoding_of(path, fix), next(targets)
     try:
         delimiter, quotes = table_text.dialect_of(path, encoding)
-        rows = table_text.rows(path, encoding, delimiter, quotes)
-        notes = _copied(Layout(str(path), rows, spec), target, point=delimiter not in ";\t")
+        rows = table_text.rows(path, encoding, delimiter, quotes, stretches := Stretches(delimiter, quotes))
+        notes = _copied(Layout(str(path), rows, spec), target, stretches)
     except (UnicodeError, LookupError) as error:
         if isinstance(error, IndexError | KeyError):
             raise
@@ -135,7 +153,7 @@ def _workbook(path: Path, spec: schema.Tables, targets: Iterator[Path]) -> list[
                     raise too_large
                 sheet = Sheet(cells, spec.decimal or ".")
                 layout = Layout(f"{path}, sheet {name!r}", sheet.rows(), spec, sheet.spans)
-                if (notes := _copied(layout, target, point=True, workbook=True)) is not None:
+                if (notes := _copied(layout, target)) is not None:
                     parts.append(Part(name, str(target), notes + sheet.notes))
     except CalamineError as error:
         raise SignoffError(f"{path} cannot be read ({error}): save it again as .xlsx, with no password.") from error

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,8 +11,11 @@ from itertools import islice
 from pathlib import Path
 
 from signoff.domain.errors import SignoffError
+from signoff.tools.tables.table_layout import Leader
+from signoff.tools.tables.table_stretches import MARGIN, Stretches
 
 CELL_CHARS = 2**20
+BLOCK_CHARS = 2**22
 _HEAD_LINES = 100
 # What another alphabet, a Mac's encoding or a stretch of UTF-8 looks like when it is read as Windows-1252.
 _NOT_WESTERN = re.compile(
@@ -43,15 +47,26 @@ def encoding_of(path: Path, fix: str) -> str:
     return "cp1252"
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with path.open(encoding=encoding) as file:
-        for line in file:
-            yield line.replace("\0", "").replace("\ufeff", "").rstrip("\x1a")
+class _Lines:
+    """The reader may look ahead in `text`, which holds whole lines, and move `at`."""
+
+    def __init__(self, path: Path, encoding: str, size: int) -> None:
+        self._path, self._encoding, self._size = path, encoding, size
+        self.text, self.at, self.composed = "", 0, True
+
+    def __iter__(self) -> Iterator[str]:
+        with self._path.open(encoding=self._encoding) as file:
+            while text := file.read(self._size) + file.readline():
+                self.text, self.at = text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a"), 0
+                self.composed = unicodedata.is_normalized("NFC", self.text)
+                while (start := self.at) < len(self.text):
+                    self.at = self.text.find("\n", start) + 1 or len(self.text)
+                    yield self.text[start : self.at]
 
 
 def dialect_of(path: Path, encoding: str) -> tuple[str, bool]:
     """The delimiter that splits most lines alike, and whether quotes enclose cells."""
-    head = list(islice(_lines(path, encoding), _HEAD_LINES))
+    head = list(islice(_Lines(path, encoding, 1), _HEAD_LINES))
 
     def evenness(delimiter: str) -> tuple[int, int]:
         rows = list(csv.reader((line[:9999] for line in head), delimiter=delimiter, skipinitialspace=True))
@@ -71,16 +86,23 @@ def dialect_of(path: Path, encoding: str) -> tuple[str, bool]:
     return delimiter, delimiter != "\t" or not any(re.search(r'(^|\t)"[^"\t]+"[^"\t\n]', line) for line in head)
 
 
-def rows(path: Path, encoding: str, delimiter: str, quotes: bool) -> Iterator[list[str]]:
-    quote = '"' if quotes else None
-    reader = csv.reader(
-        _lines(path, encoding), delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
-    )
-    line = 0
+def rows(path: Path, encoding: str, delimiter: str, quotes: bool, stretches: Stretches) -> Iterator[list[str]]:
+    lines, quote = _Lines(path, encoding, BLOCK_CHARS), '"' if quotes else None
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
+    line = skipped = end = more = due = 0
     try:
-        for row in reader:
-            line = reader.line_num
+        for number, row in enumerate(reader, 1):
+            if more:
+                row = leader = Leader(row)
+                leader.more, leader.text, lines.at = more - 1, lines.text[lines.at : end], end
+                skipped += leader.text.count("\n")
+            line = reader.line_num + skipped
             yield row
+            due = number + MARGIN if more else due
+            end, more = 0, 0
+            # What follows a gap or a title may begin a second table.
+            if number >= due and lines.composed and (len(row) == 1 or sum(map(bool, row)) > 1):
+                (end, more), due = stretches.find(lines.text, lines.at), number + MARGIN
     except csv.Error as error:
         raise SignoffError(
             f"{path}, line {line + 1}: a quote is not closed at the end of its cell, or a cell has over"
