@@ -18,9 +18,10 @@ import numpy as np
 
 from signoff.domain.contracts import digest
 from signoff.models import encoder
-from signoff.routing.classifier import Classifier, Reading, calibration
+from signoff.routing.classifier import calibration
 from signoff.routing.classifier.evaluation import evaluate
 from signoff.routing.classifier.examples import Example, distinct
+from signoff.routing.classifier.reader import Classifier, Reading
 
 STRICT, DEFAULT, DRAWS = 0.995, 0.95, 3
 SHARES = ("coverage", "precision", "out_of_scope_passed_up", "precision_with_out_of_scope", "best_guess_accuracy")

@@ -17,9 +17,10 @@ import passages
 
 from signoff.domain.encoders import ENGLISH, MULTILINGUAL
 from signoff.models import encoder
-from signoff.routing.classifier import Classifier, languages
+from signoff.routing.classifier import languages
 from signoff.routing.classifier.evaluation import evaluate
 from signoff.routing.classifier.examples import Example, distinct
+from signoff.routing.classifier.reader import Classifier
 
 WORKERS, SEEDS = 5, 3
 

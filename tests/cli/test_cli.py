@@ -11,6 +11,7 @@ from importlib.metadata import version
 import pytest
 from typer.testing import CliRunner
 
+import signoff
 from signoff.cli import app
 from signoff.domain import settings
 from signoff.server import launch
@@ -49,12 +50,36 @@ def waiting_refund(team):
     return data("run", "Refund 25 on order 1042", "--team", team, "--worker", "billing")["approvals"][0]["id"]
 
 
-def test_help_imports_nothing_slow():
-    ran = subprocess.run([sys.executable, "-X", "importtime", *SIGNOFF[1:], "--help"], capture_output=True, text=True)
+@pytest.mark.parametrize(
+    ("command", "said", "nor"),
+    [
+        ("--help", "approvals", {"pydantic", "duckdb", "cel"}),
+        ("check", "is valid", set()),
+        ("costs", "billing", {"duckdb", "cel"}),
+        ("approvals list", "1 waiting", {"duckdb", "cel"}),
+    ],
+)
+def test_quick_commands_import_nothing_slow(shop, tmp_path, command, said, nor):
+    """`check` has the example team."""
+    with Script(billing=[call("refund", order="1042", amount=25)]) as script:
+        signoff.run("Refund 25 on order 1042", shop.team(script.url), worker="billing")
+    words = [sys.executable, "-X", "importtime", *SIGNOFF[1:], *command.split()]
+    ran = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
-    assert "approvals" in ran.stdout
+    assert said in ran.stdout
     assert "typer" in imported
-    assert not imported & {"langgraph", "pydantic", "sqlalchemy"}
+    slow = {
+        "langgraph",
+        "langchain_core",
+        "langsmith",
+        "sqlalchemy",
+        "alembic",
+        "numpy",
+        "httpx",
+        "jsonschema",
+        "jinja2",
+    }
+    assert not imported & (slow | nor)
 
 
 def test_no_summary_in_a_list_of_commands_is_cut_short():

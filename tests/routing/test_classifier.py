@@ -21,6 +21,7 @@ from signoff.routing import classifier
 from signoff.routing.classifier import calibration, store
 from signoff.routing.classifier import team as teams
 from signoff.routing.classifier.examples import Example, read_csv
+from signoff.routing.classifier.reader import Classifier, Reading
 from signoff.team import loader
 from signoff.team.schema import Team
 from signoff.testing import Script, plan
@@ -79,7 +80,7 @@ def example():
     ],
 )
 def test_few_examples_lead_a_small_model_but_settle_nothing(example, request_, worker):
-    assert example.read(request_) == classifier.Reading(worker, clear=True)
+    assert example.read(request_) == Reading(worker, clear=True)
 
 
 def test_a_request_for_two_workers_is_split_in_the_users_words(example):
@@ -117,7 +118,7 @@ def test_enough_examples_settle_only_single_requests_in_scope(tmp_path):
     team = team_of(tmp_path, examples=ROWS)
     read = classifier.load(team).read
     assert classifier.needs(team) is None
-    assert read("Find me a hotel in Berlin") == classifier.Reading("travel", settled=True, clear=True)
+    assert read("Find me a hotel in Berlin") == Reading("travel", settled=True, clear=True)
     assert not read("Reset my password").settled
     assert not read("Find me a hotel in Berlin and give me a recipe with rice").settled
     assert not read("Find me a hotel in Berlin and recipes with rice").settled
@@ -184,7 +185,7 @@ def test_a_new_process_reads_the_cache_and_remakes_a_damaged_one(tmp_path, monke
     team = team_of(tmp_path, examples=ROWS)
     first = classifier.load(team).read("How do I cook lentils?")
     with monkeypatch.context() as patched:
-        patched.delattr(classifier.Classifier, "fit")
+        patched.delattr(Classifier, "fit")
         assert in_a_new_process(team).read("How do I cook lentils?") == first
     cache = store.learned_file(team.path).with_name("index.npz")
     cache.write_bytes(cache.read_bytes()[:500])
@@ -273,7 +274,7 @@ def test_training_on_a_file_again_replaces_what_it_taught(shop, tmp_path):
 def test_a_language_that_it_was_not_calibrated_on_is_passed_up(tmp_path):
     team, asked = team_of(tmp_path, examples=ROWS), ["Finde ein Hotel in Paris", "Finde mir ein Hotel in Tokyo"]
     for reader in (classifier.load(team), in_a_new_process(team)):
-        assert [reader.read(one) for one in asked] == [classifier.Reading("travel")] * 2
+        assert [reader.read(one) for one in asked] == [Reading("travel")] * 2
         assert reader.read("Find me a hotel in Berlin").settled
     assert all(replace(reader, languages=("de",)).read(one).settled for one in asked)
     german = [Example(f"Ich suche ein Hotel in {city}", "travel") for city in TOPICS["travel"][1].split()]

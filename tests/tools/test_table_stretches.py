@@ -18,6 +18,7 @@ KINDS = {
     "comma": lambda n: f"{n / 8:.2f}".replace(".", ","),
     "dollars": lambda n: f"${n * 37.5:,.2f}",
     "share": lambda n: f"{n - 9}%",
+    "owed": lambda n: (f"({n}.5)", f"{n}.25-", f"\u2212{n}")[n % 3],
     "euros": lambda n: f"{n},50 €",
     "iso": lambda n: f"2026-{1 + n % 12:02}-{1 + n % 28:02}",
     "moment": lambda n: f"2026-01-{1 + n % 28:02}T10:{n % 60:02}:00",

@@ -66,9 +66,10 @@ def measure(
     from signoff.domain import encoders
     from signoff.models import encoder
     from signoff.prompts.phrases import primary
-    from signoff.routing.classifier import Classifier, calibration
+    from signoff.routing.classifier import calibration
     from signoff.routing.classifier.evaluation import evaluate
     from signoff.routing.classifier.examples import distinct, read_csv
+    from signoff.routing.classifier.reader import Classifier
 
     with opened(as_json) as screen:
         examples, unseen = distinct(read_csv(train)), read_csv(test)

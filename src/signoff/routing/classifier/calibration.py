@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from signoff.routing.classifier.model import Index
+if TYPE_CHECKING:
+    from signoff.routing.classifier.model import Index
 
 RISK = 0.05
 """The bound is one-sided, at 95% confidence."""
@@ -20,8 +20,10 @@ def fewest(precision: float) -> int:
     return math.ceil(math.log(RISK) / math.log(precision))
 
 
-def threshold(index: Index, rows: Sequence[int], precision: float) -> float:
+def threshold(index: "Index", rows: Sequence[int], precision: float) -> float:
     """Calibrates on these rows of the index. Infinite when they cannot vouch for the precision."""
+    import numpy as np  # slow to import
+
     trials, strangers = [], []
     for row in np.random.default_rng(0).permutation(np.array(rows, int))[:MOST_TRIALS]:
         guess = index.guess(index.vectors[row], held_out=True)

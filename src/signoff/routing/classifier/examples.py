@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signoff.domain.errors import SignoffError
-from signoff.tools.tables.table_text import encoding_of
 
 _HEADER_WITHIN = 50
 
@@ -60,6 +59,8 @@ def _plain(name: str) -> str:
 
 
 def _decoded(path: Path) -> str:
+    from signoff.tools.tables.table_text import encoding_of  # slow to import
+
     try:
         text = path.read_text(encoding=encoding_of(path, "Save it as UTF-8."), errors="replace")
     except OSError as error:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from signoff.domain.contracts import digest, new_id
@@ -17,10 +17,10 @@ from signoff.domain.encoders import ENGLISH, Source
 from signoff.domain.errors import SignoffError
 from signoff.domain.home import database_url, home
 from signoff.ledger import Ledger, open_ledger
-from signoff.models import encoder
 from signoff.routing.classifier.examples import Example
-from signoff.routing.classifier.model import Index
-from signoff.routing.classifier.reader import Classifier
+
+if TYPE_CHECKING:
+    from signoff.routing.classifier.reader import Classifier
 
 VERSION = 1
 """Of what was learned. A release that raises it must still read every earlier one."""
@@ -123,8 +123,14 @@ def write(path: Path, content: bytes) -> None:
 
 def fitted(
     path: Path, examples: Sequence[Example], does: Sequence[Example], precision: float, source: Source = ENGLISH
-) -> Classifier:
+) -> "Classifier":
     """From the cache at `path` if it was made from the same data. Otherwise only the new texts are encoded."""
+    import numpy as np  # slow to import, as are those that use it
+
+    from signoff.models import encoder
+    from signoff.routing.classifier.model import Index
+    from signoff.routing.classifier.reader import Classifier
+
     model = encoder.load(source)
     encode, key = model.encode, digest([INDEX_VERSION, model.name, examples, does, precision])
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from signoff.domain.encoders import Source
 from signoff.domain.errors import SignoffError
@@ -14,13 +15,15 @@ from signoff.ledger.learned import lessons
 from signoff.policies.language.text import clean
 from signoff.routing.classifier import calibration, store
 from signoff.routing.classifier.examples import Example, distinct, read_csv
-from signoff.routing.classifier.reader import Classifier
 from signoff.team.schema import EMBEDDED, Team
+
+if TYPE_CHECKING:
+    from signoff.routing.classifier.reader import Classifier
 
 _loading = threading.Lock()
 
 
-def load(team: Team) -> Classifier | None:
+def load(team: Team) -> "Classifier | None":
     """Cheap enough for every request. None where a classifier has no job, or cannot be had: it never fails a run."""
     if len(team.workers) < 2 or not team.uses("classifier"):
         return None
@@ -36,7 +39,7 @@ def load(team: Team) -> Classifier | None:
 @lru_cache(maxsize=8)
 def _loaded(
     path: Path, _stamp: str, written: tuple[Example, ...], does: tuple[Example, ...], precision: float, source: Source
-) -> Classifier | None:
+) -> "Classifier | None":
     try:
         examples = _merged(store.read(path), written, [one.worker for one in does])
         return store.fitted(path.with_name("index.npz"), examples, does, precision, source)

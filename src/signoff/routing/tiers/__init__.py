@@ -9,7 +9,8 @@ from signoff.domain.contracts import Routing
 from signoff.domain.deadline import within
 from signoff.domain.errors import SignoffError
 from signoff.policies.routing import decisions
-from signoff.routing.classifier import Reading, load
+from signoff.routing.classifier import load
+from signoff.routing.classifier.reader import Reading
 from signoff.runs.node import NodeRuntime
 from signoff.tools.imports import is_reference, resolve
 

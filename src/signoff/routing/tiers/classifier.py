@@ -11,6 +11,7 @@ from signoff.domain.errors import ToolError
 from signoff.models import encoder
 from signoff.policies.routing import decisions
 from signoff.routing import classifier
+from signoff.routing.classifier.reader import Reading
 from signoff.routing.tiers import Unrouted
 from signoff.team.schema import Team, Worker
 from signoff.tools.base import Tool
@@ -26,7 +27,7 @@ def tier(request: Unrouted) -> Routing | None:
     return _led_by(reading, request) if request.team.model("cheap").small else None
 
 
-def _led_by(reading: classifier.Reading, request: Unrouted) -> Routing:
+def _led_by(reading: Reading, request: Unrouted) -> Routing:
     team, reader = request.team, classifier.load(request.team)
     taught = reader and reader.well_known
     why = "the classifier leads a small model" if taught else "a guess from the workers' descriptions and data"

@@ -1,14 +1,18 @@
 """`search_documents`: finds the passages of a worker's documents that bear on a query."""
 
+from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from signoff.domain.contracts import Json, ToolResult
 from signoff.team import schema
 from signoff.tools import files
 from signoff.tools.base import Invocation, TextArgument, Tool, ToolKind
-from signoff.tools.documents.passage_index import Hit, PassageIndex
 from signoff.tools.documents.passages import READERS
+
+if TYPE_CHECKING:
+    from signoff.tools.documents.passage_index import Hit, PassageIndex
 
 HITS = 5
 COMPACT_CHARS = 1400
@@ -23,13 +27,18 @@ _QUERY = TextArgument("query", "A question, or the words to look for.")
 
 def build(specs: list[schema.Documents]) -> Tool:
     """One search over all of a worker's documents."""
-    roots = {spec.documents: spec.rank for spec in specs}
+    roots = {spec.documents.absolute(): spec.rank for spec in specs}
     for root in roots:
         files.require(root)
-    index = PassageIndex(roots, specs[0].encoder)
+
+    @cache
+    def index() -> "PassageIndex":
+        from signoff.tools.documents.passage_index import PassageIndex  # slow to import
+
+        return PassageIndex(roots, specs[0].encoder)
 
     def search(args: Json, invocation: Invocation) -> ToolResult:
-        found = index.search(args["query"], HITS)
+        found = index().search(args["query"], HITS)
         sources = tuple(hit.source for hit in (_best(found.hits) if invocation.compact else found.hits))
         parts = [f"[{source.ref}]\n{source.text}" for source in sources] or ["No passage matches. Try other words."]
         if found.unreadable:
@@ -45,11 +54,11 @@ def build(specs: list[schema.Documents]) -> Tool:
         call=search,
         timeout=TIMEOUT,
         opening=lambda goal: {"query": goal},
-        topics=index.vectors,
+        topics=lambda: index().vectors(),
     )
 
 
-def _best(hits: list[Hit]) -> list[Hit]:
+def _best(hits: "list[Hit]") -> "list[Hit]":
     """A small model is misled by a weaker passage, so it gets a second only when the ranking is a close call."""
     pair = hits[:2]
     close = len(pair) == 2 and pair[1].score >= NEARLY_AS_GOOD * pair[0].score

@@ -1,8 +1,9 @@
 """Gives a column of text its type. A reading must fit every cell, and where two fit, the team file decides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import cache
 from itertools import filterfalse
 
 from signoff.domain.errors import SignoffError
@@ -46,16 +47,21 @@ _PATTERNS = {
     "clock": r"([01]?\d|2[0-3]):[0-5]\d:[0-5]\d",
     "truth": r"(?i:true|false)",
 }
-_READINGS = {name: re.compile(pattern, re.ASCII).fullmatch for name, pattern in _PATTERNS.items()}
 _ORDERS = {"day-first": ["%d %m"], "month-first": ["%m %d"], "named": ["%d %b", "%b %d"]}
 _ABOUT_TIME = re.compile(r"(?i)date|datum|timestamp|^(day|when|time|created|updated)$|_(at|on)$")
 _SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")
 _RIVALS = {"decimal": (".", ","), "dates": ("day-first", "month-first")}
 
 
+@cache
+def _reader(reading: str) -> Callable[[str], re.Match[str] | None]:
+    """Slow to compile, and a file that has been copied needs none."""
+    return re.compile(_PATTERNS[reading], re.ASCII).fullmatch
+
+
 def number(cell: str, mark: str) -> Decimal | None:
     """A cell's value, if it is a number with this decimal mark."""
-    if not _READINGS[mark](cell):
+    if not _reader(mark)(cell):
         return None
     size = Decimal(re.sub(f"{_UNIT}|[^-+0-9eE{mark}]", "", cell).strip("-+").replace(",", "."))
     return -size if re.search("[(\u2212]|(^|[^eE])-", cell) else size
@@ -70,7 +76,7 @@ def quoted(name: str) -> str:
 
 
 class Column:
-    def __init__(self, name: str, readings: Sequence[str] = tuple(_READINGS)) -> None:
+    def __init__(self, name: str, readings: Sequence[str] = tuple(_PATTERNS)) -> None:
         self.name, self.readings = name, list(readings)
         self.example = ""
         """A cell that is more than a whole number."""
@@ -89,12 +95,12 @@ class Column:
         seen, self.seen = self.seen, self.seen or bool(values)
         if values and not seen and _ABOUT_TIME.search(self.name) and all(map(_SERIAL.fullmatch, values)):
             self.note = "may count days as spreadsheets do, from DATE '1899-12-30'"
-        if "whole" in self.readings and all(map(_READINGS["whole"], values)):
+        if "whole" in self.readings and all(map(_reader("whole"), values)):
             self.readings = [name for name in self.readings if not values or name in ("whole", ".", ",")]
             return
-        before, self.readings = self.readings, [name for name in self.readings if all(map(_READINGS[name], values))]
+        before, self.readings = self.readings, [name for name in self.readings if all(map(_reader(name), values))]
         if not self.readings:
-            odd = min((sorted(filterfalse(_READINGS[name], values)) for name in before), key=len)
+            odd = min((sorted(filterfalse(_reader(name), values)) for name in before), key=len)
             if (seen or len(odd) <= len(values) / 2) and not re.fullmatch(r"0\d+", odd[0]):
                 self.note = f"is text, because it holds {odd[0][:40]!r}: cast it to compare or add"
             return
@@ -126,8 +132,9 @@ class Column:
         mark, group = (".", ",") if self.readings == ["."] else (",", ".")
         digits += rf"|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+" * (group in known)
         amount = f"(?:{digits})" + rf"(?:[{mark}]\d+)?" * (mark in known)
-        unit = "|".join(map(re.escape, self.units))
-        return f"-?(?:{unit}) ?{amount}|-?{amount}(?: ?(?:{unit}))?" if unit else f"-?{amount}"
+        for unit in map(re.escape, self.units):
+            amount = f"(?:{unit} ?{amount}|{amount}(?: ?{unit})?)"
+        return rf"[-\u2212]?{amount}|\({amount}\)|{amount}-"
 
     def _usual_form(self, reading: str, commas: bool) -> str:
         form = _PATTERNS[reading] if self.timed else _PATTERNS[reading].replace(_ISO_TIME, "").replace(_TIME, "")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from signoff.domain.contracts import Json, Rank, Source, ToolResult
 from signoff.domain.errors import ToolError
-from signoff.models import encoder
 from signoff.team import schema
 from signoff.tools.base import Invocation, TextArgument, Tool, ToolKind
 
 if TYPE_CHECKING:
+    from signoff.models.encoder import Vectors
     from signoff.tools.tables.table_query import Rows
 
 MAX_ROWS = 1000
@@ -52,6 +52,12 @@ def build(specs: list[schema.Tables], *, max_rows: int = MAX_ROWS, seconds: floa
             text, data = "\n".join([text, "", *result.notes]), data | {"notes": result.notes}
         return ToolResult(text=text, data=data, sources=sources)
 
+    @cache
+    def topics() -> "Vectors":
+        from signoff.models import encoder  # slow to import
+
+        return encoder.load(specs[0].encoder).encode(layout.topics[:MOST_TOPICS])
+
     return Tool(
         name="query_tables",
         description=f"Runs one read-only SQL query (DuckDB) on these tables:\n{layout.text}",
@@ -59,7 +65,7 @@ def build(specs: list[schema.Tables], *, max_rows: int = MAX_ROWS, seconds: floa
         validate=_SQL.validate,
         call=query,
         timeout=seconds + 10,
-        topics=cache(lambda: encoder.load(specs[0].encoder).encode(layout.topics[:MOST_TOPICS])),
+        topics=topics,
     )
 
 
