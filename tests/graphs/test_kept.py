@@ -173,6 +173,23 @@ def test_a_function_that_is_changed_in_place_is_described_again(shop, script, se
     assert "Other words." in sent(team)
 
 
+def test_an_agents_patched_tool_is_seen(shop, monkeypatch):
+    code = """
+    from langchain_core.tools import tool
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    wrapped = tool(lookup)
+    graph = StateGraph(MessagesState).add_node("tools", ToolNode([wrapped])).set_entry_point("tools")
+    agent = graph.compile()
+    """
+    team = shop.team(code=code, workers={"orders": {"does": "Looks up", "agent": {"python": "shop:agent"}}})
+    for _ in range(2):
+        api._runners.of(team)
+    assert api._runners.of(team) is api._runners.of(team)
+    monkeypatch.setattr(resolve("shop:wrapped", shop.folder), "description", "Other words.")
+    assert api._runners.of(team).services.tools("orders")["lookup"].description == "Other words."
+
+
 def test_a_script_and_the_teams_own_models_do_not_mix(shop, script):
     team = shop.team(script.url)
     for _ in range(2):

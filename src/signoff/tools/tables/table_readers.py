@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def _stage(
     columns: list[Column],
     rows: Iterator[Sequence[str]],
     delimiter: str = ",",
-    observed: Callable[[], object] = lambda: None,
+    observed: Callable[[], None] | None = None,
 ) -> None:
     started = told = time.monotonic()
     done, doing = 0, f"Copying {''.join(filter(str.isprintable, where))}"
@@ -80,7 +81,8 @@ def _stage(
         while batch := list(map(written, islice(rows, _BATCH_CELLS // len(columns)))):
             for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
                 column.observe([cell for cell in cells if cell != _NULL] if _NULL in cells else cells)
-            observed()
+            if observed:
+                observed()
     if told > started:
         print(f"{doing}: saving all {done:,} rows, for use until the file changes", file=sys.stderr, flush=True)
 
@@ -112,7 +114,7 @@ def _copied(layout: Layout, target: Path, stretches: Stretches | None = None) ->
     text = {name.lower() for name in spec.text}
     columns = [Column(name, ()) if name.lower() in text else Column(name) for name in distinct_names(layout.names)]
     delimiter = stretches.delimiter if stretches else ","
-    _stage(where, target, columns, layout.body(), delimiter, lambda: stretches and stretches.learn(layout, columns))
+    _stage(where, target, columns, layout.body(), delimiter, stretches and partial(stretches.learn, layout, columns))
     settle(where, columns, spec, point=delimiter not in ";\t", workbook=not stretches)
     selected = [
         f"{column.sql(f'c{position}', '')} AS {quoted(column.name)}"
