@@ -20,6 +20,8 @@ from signoff.runs.services import Services
 
 RECENT = 200
 """How many of a thread's latest tool results count as evidence."""
+APART = 120
+"""Past so many reports, each worker's are one source: every sentence of an answer is looked up in every source."""
 _NOW = 2**62
 _BEGUN = ("begun", "done", "unknown", "to_undo", "undoing", "undo_failed")
 
@@ -114,14 +116,15 @@ class Evidence:
         briefed = instructions(self._services, run, handoff.worker)
         found.append(Source(ref="instructions", text=briefed, kind="instructions"))
         found.append(Source(ref="context", text=json.dumps(run.context, ensure_ascii=False), kind="context"))
-        inputs = {part.handoff.id: part for part in map(self._author, handoff.inputs)}
+        inputs, reports = {part.handoff.id: part for part in map(self._author, handoff.inputs)}, []
         for earlier in inputs.values():
             behind = any(told.sources for _, told in self._results if told.handoff == earlier.handoff.id)
             # An answer that nobody held against its own sources does not become one by being passed on.
             own = earlier.handoff.checks
             vouched = any(name in own.answer and rules.outranks(level(name, own.terms), "alert") for name in vouching())
             if not behind or vouched or handoff.worker == SYNTHESIS:
-                found.append(Source(ref=earlier.handoff.worker, text=earlier.answer, kind="report"))
+                reports.append(Source(ref=earlier.handoff.worker, text=earlier.answer, kind="report"))
+        found += reports if len(reports) <= APART else _by_worker(reports)
         seen = (told for worker, told in self._results if worker == handoff.worker or told.handoff in inputs)
         return found + [source for told in seen for source in told.sources]
 
@@ -217,6 +220,13 @@ class Evidence:
         denied = sum(action.status == "denied" and action.worker == worker for action in ledger.actions.of_run(run))
         same = sum(bool(call and told.answers and str(told.answers) == str(call)) for told in self.own)
         return {"usd": spend.usd, "tokens": spend.tokens, "findings": sent_back + denied, "repeats": same + bool(call)}
+
+
+def _by_worker(reports: list[Source]) -> list[Source]:
+    return [
+        Source(ref=worker, text="\n\n".join(one.text for one in reports if one.ref == worker), kind="report")
+        for worker in dict.fromkeys(one.ref for one in reports)
+    ]
 
 
 def instructions(services: Services, run: Run, worker: str) -> str:
