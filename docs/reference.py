@@ -31,7 +31,7 @@ CODES = {
 VARIABLES = {
     "SIGNOFF_HOME": "The folder of the ledger and of what the router learns: by default the user's data folder."
     " On Linux that is `~/.local/share/signoff`.",
-    "SIGNOFF_CACHE": "The folder of downloaded models: by default the user's cache folder, on Linux `~/.cache/signoff`.",
+    "SIGNOFF_CACHE": "The folder of downloaded models: by default the user's cache folder.",
     "SIGNOFF_EMBEDDED_MODEL": "A GGUF file of your own, to be the `embedded` model.",
     "SIGNOFF_DATABASE_URL": "Keeps the ledger in this PostgreSQL database, for every command.",
     "SIGNOFF_REDIS_URL": "With the database, makes `signoff serve` one server of a [cluster](deployment.md).",
