@@ -114,7 +114,8 @@ def _copied(layout: Layout, target: Path, stretches: Stretches | None = None) ->
     text = {name.lower() for name in spec.text}
     columns = [Column(name, ()) if name.lower() in text else Column(name) for name in distinct_names(layout.names)]
     delimiter = stretches.delimiter if stretches else ","
-    _stage(where, target, columns, layout.body(), delimiter, stretches and partial(stretches.learn, layout, columns))
+    observed = partial(stretches.learn, layout, columns) if stretches else None
+    _stage(where, target, columns, layout.body(), delimiter, observed)
     settle(where, columns, spec, point=delimiter not in ";\t", workbook=not stretches)
     selected = [
         f"{column.sql(f'c{position}', '')} AS {quoted(column.name)}"
