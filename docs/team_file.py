@@ -5,25 +5,39 @@ from pathlib import Path
 
 from signoff.team.editor import WithShorthands
 from signoff.team.schema import Team
+from signoff.team.schema.review import OwnCheck
+from signoff.team.schema.tools import ToolSection
 
 PAGE = Path(__file__).with_name("team-file.md")
 MARK = "<!-- `make docs` writes the rest from src/signoff/team/schema/. -->"
 TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+SHARED = {"Every tool": ToolSection, "Every own check": OwnCheck}
+"""Keys that several sections have stand once."""
 
 
 def page():
     schema = Team.model_json_schema(schema_generator=WithShorthands)
-    sections, names, parts = {"Team": schema, **schema["$defs"]}, ["Team"], []
+    shared = {name: base.model_json_schema(schema_generator=WithShorthands) for name, base in SHARED.items()}
+    sections, names, parts = {"Team": schema, **schema["$defs"], **shared}, ["Team"], []
+    bases = {kind: name for name, base in SHARED.items() for kind in _kinds_of(base)}
     for name in names:  # It grows as sections are linked to, so they come in the order of their first mention.
-        section = sections[name]
+        section, base = sections[name], bases.get(name)
         rows = ["| key | value | default | meaning |", "|---|---|---|---|"]
         for key, field in section["properties"].items():
+            if base and field == shared[base]["properties"].get(key):
+                continue
             default = "required" if key in section.get("required", ()) else _default(field)
             cells = (f"`{key}`", _kind(field, sections, names), default, _about(field))
             rows.append(f"| {' | '.join(cells)} |")
-        parts += filter(None, (f"## {name}", _about(section), "\n".join(rows)))
+        also = base and f"Also the keys of [{base.lower()}](#{base.lower().replace(' ', '-')})."
+        names += [base] if base and base not in names else []
+        parts += filter(None, (f"## {name}", _about(section), "\n".join(rows), also))
     return "\n\n".join([PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK, *parts]) + "\n"
+
+
+def _kinds_of(base):
+    return [name for kind in base.__subclasses__() for name in (kind.__name__, *_kinds_of(kind))]
 
 
 def _kind(field, sections, names):
