@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
+from signoff.compat.cel_engine import engine
+
 _MACRO_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _BUILT_IN = {"size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration", "dyn"}
@@ -40,9 +42,7 @@ class Undecided(Exception):
 
 @lru_cache(maxsize=1024)
 def _compiled(expression: str) -> tuple[Any, frozenset[str], frozenset[str]]:
-    import cel  # slow to import
-
-    program = cel.compile(expression)
+    program = engine().compile(expression)
     names = {name for name in program.variables() if name.isidentifier()} - _TYPES
     functions = {name for name in program.functions() if re.fullmatch(r"[A-Za-z]\w*", name)}
     return program, frozenset(names), frozenset(functions)

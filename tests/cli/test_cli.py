@@ -53,10 +53,10 @@ def waiting_refund(team):
 @pytest.mark.parametrize(
     ("command", "said", "nor"),
     [
-        ("--help", "approvals", {"pydantic", "duckdb", "cel"}),
-        ("check", "is valid", set()),
-        ("costs", "billing", {"duckdb", "cel"}),
-        ("approvals list", "1 waiting", {"duckdb", "cel"}),
+        ("--help", "approvals", {"pydantic", "duckdb"}),
+        ("check", "is valid", {"prompt_toolkit"}),
+        ("costs", "billing", {"duckdb", "prompt_toolkit"}),
+        ("approvals list", "1 waiting", {"duckdb", "prompt_toolkit"}),
     ],
 )
 def test_quick_commands_import_nothing_slow(shop, tmp_path, command, said, nor):

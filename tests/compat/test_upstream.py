@@ -222,6 +222,18 @@ def test_aegra_still_needs(fault):
     assert not (error := not_shown(Aegra)[fault]), error
 
 
+def test_cels_engine_works_alone_and_the_package_still_does_after_it():
+    program = """
+import sys
+from signoff.compat.cel_engine import engine
+assert engine().compile("size(a) + 1").execute({"a": [1]}) == 2 and "prompt_toolkit" not in sys.modules
+import cel
+assert cel.evaluate("1 + 1") == 2 and cel.compile is engine().compile
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 if __name__ == "__main__":
     package = globals()[sys.argv[1]]
     errors = dict.fromkeys(faults(package), "")
