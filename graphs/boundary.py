@@ -21,7 +21,7 @@ from signoff.domain.contracts import Json, digest
 from signoff.domain.errors import Busy, Halted, SignoffError, Unwritable
 from signoff.domain.records import Caller, Ending, Run
 from signoff.domain.settings import MAX_RUNS, limit
-from signoff.graphs.execution import keep_alive
+from signoff.graphs.execution import caller_of, keep_alive
 from signoff.runs import lifecycle
 from signoff.runs.history import Turn
 from signoff.runs.node import NodeRuntime
@@ -71,19 +71,22 @@ def local_caller(context: Json | None = None) -> Caller:
 
 def order_of(config: RunnableConfig) -> Order:
     settings = config.get("configurable", {})
-    if isinstance(order := settings.get("signoff"), Order):
-        return order
+    order = settings.get("signoff")
+    return order if isinstance(order, Order) else Order(caller_of(config, lambda: _caller(settings)))
+
+
+def _caller(settings: Json) -> Caller:
     runtime: Runtime[Any] = get_runtime()
     if runtime.server_info is None:
-        return Order(local_caller(runtime.context))
+        return local_caller(runtime.context)
     # On a server, `context` and `configurable` are the client's, except for the `langgraph_auth_*` keys, which it
     # strips from requests and then sets. Where nobody was authenticated it may still supply a user, with no identity.
     user = runtime.server_info.user
     if user is None or not user.identity or user.identity != settings.get("langgraph_auth_user_id"):
-        return Order(Caller(name="anonymous"))
+        return Caller(name="anonymous")
     if vouched := getattr(user, "signoff", None):
-        return Order(Caller.model_validate_json(vouched))
-    return Order(Caller(name=user.identity, context={"user": user.identity}, approver=False, keyed=True))
+        return Caller.model_validate_json(vouched)
+    return Caller(name=user.identity, context={"user": user.identity}, approver=False, keyed=True)
 
 
 def _own_run(services: Services, state: Json, config: RunnableConfig, caller: Caller) -> Run:

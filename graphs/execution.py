@@ -1,17 +1,25 @@
 """One call of the graph, from its first node to its last: it waits for its turn, and keeps its run alive."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
+from signoff.domain.records import Caller
 from signoff.graphs.state import Input, State
 from signoff.ledger import Ledger, heartbeat
 from signoff.runs import admission
 
-_HELD = "__signoff_held"  # without the underscores, a server would save it in each checkpoint
+_CALL = "__signoff_call"  # without the underscores, a server would save it in each checkpoint
+
+
+@dataclass
+class _Call:
+    held: heartbeat.Held
+    caller: Caller | None = None
 
 
 class Graph(CompiledStateGraph[State, Any, Input, State]):
@@ -31,9 +39,21 @@ class Graph(CompiledStateGraph[State, Any, Input, State]):
 
 
 def _carrying(config: RunnableConfig, held: heartbeat.Held) -> RunnableConfig:
-    return {**config, "configurable": config.get("configurable", {}) | {_HELD: held}}
+    return {**config, "configurable": config.get("configurable", {}) | {_CALL: _Call(held)}}
+
+
+def _call(config: RunnableConfig) -> _Call:
+    call = config.get("configurable", {}).get(_CALL)
+    return call if isinstance(call, _Call) else _Call({})
 
 
 def keep_alive(ledger: Ledger, run: str, config: RunnableConfig) -> None:
     """Until this call of the graph ends, however long the next node waits to be scheduled."""
-    config.get("configurable", {}).get(_HELD, {})[run] = ledger.runs
+    _call(config).held[run] = ledger.runs
+
+
+def caller_of(config: RunnableConfig, find: Callable[[], Caller]) -> Caller:
+    """It is found once for all the nodes of one call."""
+    call = _call(config)
+    call.caller = call.caller or find()
+    return call.caller

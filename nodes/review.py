@@ -27,10 +27,13 @@ _UNANSWERED: dict[str, HandoffStatus] = {
 
 def review(node: NodeRuntime) -> None:
     ledger = node.services.ledger
-    _hear_people(node)
+    due = ledger.handoffs.for_review(node.run.id)
+    if held := [part for part in due if part.progress.status == "held"]:
+        _hear_people(node, held)
+        due = ledger.handoffs.for_review(node.run.id)
     passed = ledger.handoffs.answers(node.run.id, OTHERS)
     slow: list[Callable[[], None]] = []
-    for part in ledger.handoffs.parts(node.run.id, "reported"):
+    for part in (part for part in due if part.progress.status == "reported"):
         report, worker = part.report or Report(status="failed", answer="The report is missing."), part.handoff.worker
         if report.status == "proposed":
             slow.append(partial(proposals.review, node, part, report))
@@ -94,9 +97,9 @@ def _unanswered(node: NodeRuntime, part: Part, report: Report) -> None:
     return node.say(part.handoff.worker, "paused" if status == "ready" else status)
 
 
-def _hear_people(node: NodeRuntime) -> None:
+def _hear_people(node: NodeRuntime, held: list[Part]) -> None:
     ledger = node.services.ledger
-    for part in ledger.handoffs.parts(node.run.id, "held"):
+    for part in held:
         *_, asked = (action for action in ledger.actions.of_run(part.run) if action.handoff == part.handoff.id)
         if part.report and asked.status not in OPEN:
             Answer(node, part, part.report).decided(asked)

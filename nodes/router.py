@@ -35,11 +35,12 @@ def router(node: NodeRuntime) -> Goto:
         isolated.watch(node)
     queued, workers = False, (*team.workers, plans.SYNTHESIS)
     while True:
-        handoffs = ledger.handoffs.progress(run.id)
+        # Counted first, so that a plan which another process makes at any time from here on is noticed.
+        count, handoffs = ledger.handoffs.count(run.id), ledger.handoffs.unsettled(run.id)
         if branches.due(handoffs):
             branches.compare(node)
-            handoffs = ledger.handoffs.progress(run.id)
-        actions = ledger.actions.of_run(run.id)
+            handoffs = ledger.handoffs.unsettled(run.id)
+        actions = ledger.actions.unsettled(run.id)
         holders = ledger.scopes.holders(run, handoffs)
         match step := next_step(handoffs, actions, holders):
             case Act():
@@ -51,7 +52,7 @@ def router(node: NodeRuntime) -> Goto:
                     ledger.handoffs.move(one, "failed", reason=f"The team no longer has the worker {one.worker}.")
             case Dispatch() if flagged := [one for one in handoffs if one.status == "flagged"]:
                 if routing := planner.remake(node):
-                    _hand_out(node, routing, handoffs)
+                    _hand_out(node, routing, handoffs, count)
                 for handoff in flagged:
                     ledger.handoffs.move(handoff, "accepted")
             case Dispatch():
@@ -71,9 +72,9 @@ def router(node: NodeRuntime) -> Goto:
                 queued = True
                 _queue(node, step.handoffs, holders)
             case Plan():
-                if not handoffs and _log_overflows(node):
+                if not count and _log_overflows(node):
                     return "summarizer"
-                if (routing := planner.plan(node)) and _hand_out(node, routing, handoffs):
+                if (routing := planner.plan(node, count)) and _hand_out(node, routing, handoffs, count):
                     continue
                 if not any(handoff.status == "posted" for handoff in handoffs) or _over_once_judged(node):
                     return "reply"
@@ -123,9 +124,9 @@ def _queue(node: NodeRuntime, handoffs: Sequence[Progress], holders: Mapping[str
 def _over_once_judged(node: NodeRuntime) -> bool:
     """A run ends only when what it has posted has its verdicts, so that a retraction is part of its reply."""
     ledger = node.services.ledger
-    while handoffs := [one for one in ledger.handoffs.progress(node.run.id) if one.status == "posted"]:
+    while handoffs := [one for one in ledger.handoffs.unsettled(node.run.id) if one.status == "posted"]:
         _wait(node, handoffs)
-    return next_step(ledger.handoffs.progress(node.run.id), ledger.actions.of_run(node.run.id)) == Plan()
+    return next_step(ledger.handoffs.unsettled(node.run.id), ledger.actions.unsettled(node.run.id)) == Plan()
 
 
 def _log_overflows(node: NodeRuntime) -> bool:
@@ -137,15 +138,16 @@ def _log_overflows(node: NodeRuntime) -> bool:
     )
 
 
-def _hand_out(node: NodeRuntime, routing: Routing, earlier: Sequence[Progress]) -> bool:
+def _hand_out(node: NodeRuntime, routing: Routing, earlier: Sequence[Progress], count: int) -> bool:
+    """`earlier` are those of the run's `count` handoffs that are unsettled."""
     services, run = node.services, node.run
     ledger, handoffs = services.ledger, handouts.build(node, routing)
-    begun = [handoff for handoff in earlier if handoff.status not in ("ready", "skipped", "spare", "forked")]
+    begun = count - sum(handoff.status in ("ready", "skipped", "spare", "forked") for handoff in earlier)
     hops = [one for one in handoffs if one.worker != plans.SYNTHESIS and not (one.fork and one.fork.adopts)]
-    if hops and len(begun) + len(hops) > run.limits.hops:
+    if hops and begun + len(hops) > run.limits.hops:
         raise Halted(f"The request needs more than {run.limits.hops} handoffs. Raise `limits.hops`, or ask for less.")
     with ledger.atomic(run.id):
-        if len(ledger.handoffs.progress(run.id)) != len(earlier):
+        if ledger.handoffs.count(run.id) != count:
             return True  # another process has planned meanwhile, and a second plan would do the work twice
         # A new plan replaces what is not settled, and so the branches that were to settle it.
         if [one for one in earlier if one.status == "forked" and ledger.handoffs.move(one, "skipped")]:

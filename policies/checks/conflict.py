@@ -48,8 +48,10 @@ def _facts(answer: str) -> dict[Subject, Fact]:
     """Without a subject that comes twice, as in the rows of a list, where the rest of it is in a heading."""
     facts: dict[Subject, list[Fact]] = {}
     for sentence in sentences(answer)[:_MOST]:
+        if not (exact := list(figures(sentence[:600]))) and _STATUS.keys().isdisjoint(words(sentence)):
+            continue
         named, values, rest = {mention.value.lower() for mention in mentions(sentence)}, [], sentence
-        for figure in figures(sentence[:600]):
+        for figure in exact:
             rest = rest.replace(figure.text, " ", 1)
             if figure.kind == "identifier" or re.fullmatch(r"(?:19|20)\d\d", figure.text):
                 named.add(figure.text.lower())

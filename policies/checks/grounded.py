@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from signoff.domain.contracts import Report
 from signoff.policies.checks.protocol import BuiltIn, Case, Marked, Unseen
 from signoff.policies.grounding import judging
-from signoff.policies.grounding.assessment import assess
+from signoff.policies.grounding.assessment import assess, faultless
 from signoff.policies.grounding.passages import Passages
 from signoff.policies.language.text import clip
 
@@ -25,6 +25,8 @@ class Grounded(BuiltIn):
     advice = "tell it to state only what its tools return, and see that they can find what is asked"
 
     def on_answer(self, report: Report, case: Case) -> Iterator[str]:
+        if faultless(report.answer, case.sources, empty_handed=case.empty_handed):
+            return
         has_judge = report.status != "progress" and any(terms.judge != "never" for terms in case.terms.values())
         found = assess(report.answer, case.sources, empty_handed=case.empty_handed).sentences
         faulty = [one for one in found if one.faults and (one.sure or not has_judge)][: self.most]

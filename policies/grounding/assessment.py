@@ -55,6 +55,14 @@ def assess(
     return weigh(observed, shipped(observed.kind))
 
 
+def faultless(answer: str, sources: Sequence[Source], *, empty_handed: bool = False) -> bool:
+    """`assess` would find no fault, whatever its doubts, which cost most of its time."""
+    parts = statements(answer)
+    material = Material(sources, parts)
+    standing = any(fault.stands for fault in faults(answer, parts, material, empty_handed=empty_handed))
+    return not standing and new_wording(parts, material)[1] < _SHORT
+
+
 def observe(answer: str, sources: Sequence[Source], *, empty_handed: bool = False) -> Observed:
     parts = statements(answer)
     material = Material(sources, parts)

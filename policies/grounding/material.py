@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from signoff.domain.contracts import Source
-from signoff.policies.grounding.facts import facts
+from signoff.policies.grounding.facts import Facts, facts
 from signoff.policies.grounding.statements import Statement
 from signoff.policies.language.index import Index, indexed
 from signoff.policies.language.sentences import content, is_english, is_foreign, is_small_talk, words
@@ -25,9 +25,6 @@ class Material:
         refs = " ".join(word for source in sources for word in re.findall(r"\w*[^\W\d]\w*", source.ref[:200]))
         self.known = [indexed(refs), *(indexed(source.text) for source in sources)]
         self.asked = [indexed(source.text) for source in sources if source.kind == "user"]
-        self.facts = [facts(source.text) for source in sources]
-        self.told = [facts(source.text) for source in sources if source.kind != "user"]
-        """What an answer could contradict. It may well contradict the user."""
         results = [source.text for source in sources if source.kind == "tool"]
         found = [indexed(text) for text in results] or self.known
         in_records = sum(len(text) for text in results if facts(text).is_record)
@@ -46,6 +43,15 @@ class Material:
         shown = [part.foreign for part in parts if part.foreign is not None]
         self._is_english = not (2 * sum(shown) > len(shown) if shown else is_foreign(asked, words(asked)))
         """The language of a sentence that does not show its own: that of the others, or else the user's."""
+
+    @cached_property
+    def facts(self) -> list[Facts]:
+        return [facts(source.text) for source in self.sources]
+
+    @cached_property
+    def told(self) -> list[Facts]:
+        """What an answer could contradict. It may well contradict the user."""
+        return [facts(source.text) for source in self.sources if source.kind != "user"]
 
     @cached_property
     def spells_amounts(self) -> bool:

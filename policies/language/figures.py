@@ -84,6 +84,8 @@ _TOKEN = re.compile(
 )
 _SUFFIX = re.compile(r"[ \u00a0-]?(?:(?:business|working|calendar) )?([%€£$万亿]|[a-zõ]+)")
 _DIGIT = re.compile(r"\d")
+_LETTERS = re.compile("[a-z]+")
+_NUMBER_WORDS = frozenset(_SPELT | _SCALES)
 _CODE = re.compile(r"\d{1,8}[a-z]+\d[a-z0-9]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d+(?:\.\d+)?")
 _SHORT_TIME = re.compile(r"(?<![\d:])([0-2]?\d):(\d)(?![\d:])")
@@ -94,6 +96,8 @@ def figures(text: str) -> Iterator[Figure]:
     """Every figure in the text, in order."""
     # İ is the one letter whose lower case is longer, which would shift the offsets.
     low = text.replace("İ", "I").replace("\N{EN DASH}", "-").lower()
+    if not _DIGIT.search(low) and "@" not in low and _NUMBER_WORDS.isdisjoint(_LETTERS.findall(low)):
+        return
     end = 0
     while token := _TOKEN.search(low, end):
         (start, end), word = token.span(), token[0]

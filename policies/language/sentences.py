@@ -49,6 +49,7 @@ _NO_CLAIM = re.compile(
 )
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORDS = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_LOWERED = "".join(letter.lower() if letter.isalnum() else " " for letter in map(chr, range(128)))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _BREAK = re.compile(
     r"\n|(?<=[\u3002\uff01\uff1f])|"
@@ -71,6 +72,8 @@ def sentences(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """Lower-case words without accents; a script that is written without spaces gives one for each character."""
+    if text.isascii():
+        return text.translate(_LOWERED).split()
     return _WORDS.findall(_ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")  # noqa: RUF001
+_SENTENCE = re.compile(r"(?:[^.!?。！？\n]++|[.!?](?!\s))*+[.!?。！？]?")  # noqa: RUF001
+_DIGIT = re.compile(r"\d")
 _IDENTIFIER = re.compile(
     r"(?<![\w@.+-])(?:[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
     r"|(?:(?=[\w-]{0,63}\d)\w[\w-]{2,63}|[A-Z]{5,12})(?<!-)(?![\w-]))",
@@ -32,7 +33,7 @@ def few_tokens(text: str) -> int:
 
 def _quarters(text: str) -> int:
     """Of a token: 1 for a character of ASCII, 3 of Arabic or Russian, 5 of Chinese or Thai, and 7 for an emoji."""
-    return 2 * len(text.encode(errors="replace")) - len(text)
+    return len(text) if text.isascii() else 2 * len(text.encode(errors="replace")) - len(text)
 
 
 def clean(text: str) -> str:
@@ -77,11 +78,17 @@ def first(texts: Iterable[str], budget: int) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    return list(filter(None, map(str.strip, _SENTENCE.findall(text))))
 
 
-def words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+def words(text: str) -> frozenset[str]:
+    return _words(text) if len(text) < 20_000 else _words.__wrapped__(text)
+
+
+@lru_cache(maxsize=256)
+def _words(text: str) -> frozenset[str]:
+    """Kept, because the next hops compare the same goals and reports again."""
+    return frozenset(re.findall(r"\w+", " ".join(set(text.casefold().split()))))
 
 
 def identifiers(text: str) -> list[str]:
@@ -94,27 +101,31 @@ def excerpt(text: str, budget: int) -> str:
     if tokens(text) <= budget:
         return text
     kept = []
-    for place, part, size in _ranked(text):
+    ranked, shortest = _ranked(text)
+    for place, part, size in ranked:
         if size < budget - 2:
             kept.append((place, part))
             budget -= size + 1
+        elif budget - 2 <= shortest:
+            break
     return " ".join(part for _, part in sorted(kept)) + " [...]" if kept else clip(text, budget)
 
 
 @lru_cache(maxsize=32)
-def _ranked(text: str) -> list[tuple[int, str, int]]:
-    """Each sentence with its place and its tokens. Kept, because the next hops show the same reports again."""
+def _ranked(text: str) -> tuple[list[tuple[int, str, int]], int]:
+    """Each sentence with its place and tokens, and the fewest of those. The next hops show the same reports again."""
     parts, seen, news = sentences(text), set[str](), []
     for part in parts:
-        figures = set(re.findall(r"\b[^\W\d]*\d\w*", part[:2000])) if re.search(r"\d", part) else set()
+        figures = set(re.findall(r"\b[^\W\d]*\d\w*", part[:2000])) if _DIGIT.search(part) else set()
         news.append(bool(figures - seen))
         seen |= figures
     order = sorted(range(len(parts)), key=lambda place: (not news[place], 0 < place < len(parts) - 1))
-    return [(place, parts[place], tokens(parts[place])) for place in order]
+    sizes = list(map(tokens, parts))
+    return [(place, parts[place], sizes[place]) for place in order], min(sizes, default=0)
 
 
 def without_thoughts(text: str) -> str:
-    return _THOUGHT.sub("", text).strip()
+    return (_THOUGHT.sub("", text) if "<think" in text or "</think>" in text else text).strip()
 
 
 def find_json(text: str) -> Any:

@@ -140,7 +140,7 @@ def stalled(parts: Sequence[Part]) -> bool:
     same = [part for part in earlier if part.handoff.worker == last.handoff.worker and part.answer]
     if not same or not last.answer:
         return False
-    known = words(" ".join(part.answer for part in same[-2:]))
+    known = {word for part in same[-2:] for word in words(part.answer)}
     circling = len(same) > 1 and same[-2:] == earlier[-2:] and all(map(str.isalpha, words(last.answer) - known))
     return circling or says_the_same(last, same[-1])
 

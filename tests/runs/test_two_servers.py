@@ -141,8 +141,8 @@ def test_a_run_that_two_processes_plan_at_once_is_handed_out_once(servers, monke
     (one, other), plan = servers(), planner.plan
     run = one.services.ledger.runs.start("t", ANN, "Go", "team", one.services.team.limits, "notes")
 
-    def overtaken(node):
-        routing = plan(node)
+    def overtaken(node, count):
+        routing = plan(node, count)
         monkeypatch.setattr(router, "planner", planner)
         router.router(NodeRuntime(other.services, run, ANN, print))
         return routing

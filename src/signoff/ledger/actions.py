@@ -100,6 +100,14 @@ class Actions:
     def of_run(self, run: str) -> list[Action]:
         return self._where("run = :run ORDER BY entry", run=run)
 
+    def unsettled(self, run: str) -> list[Action]:
+        """Without the calls and answers that have come to an end."""
+        ended = "status IN ('done', 'failed', 'denied', 'undone') AND kind <> 'hold'"
+        return self._where(f"run = :run AND NOT ({ended}) ORDER BY entry", run=run)
+
+    def for_a_person(self, thread: str) -> list[Action]:
+        return self._where("thread = :thread AND status IN ('waiting', 'unknown') ORDER BY entry", thread=thread)
+
     def of_thread(self, thread: str) -> list[Action]:
         return self._where("thread = :thread ORDER BY entry", thread=thread)
 

@@ -47,7 +47,10 @@ Kind = Literal[
 REASONING = "reasoning"
 SUMMED_EVERY = 25
 """Seals. So whoever reads the summaries first has few runs to catch up on."""
+_HEADS = 2000
 _SELECT = "SELECT id, run, at, kind, agent, handoff, body FROM entries WHERE body IS NOT NULL AND "
+_TOOL_RESULT = """kind = 'message' AND SUBSTR(body, 1, 14) = '{"role":"tool"'"""
+"""As the index `tool_results` has it."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ def salted(salt: str, body: str) -> str:
 class Entries:
     def __init__(self, db: Database, summarize: Callable[[], None]) -> None:
         self._db, self._summarize = db, summarize
+        self._heads: dict[str, tuple[int, str]] = {}
         self.watcher: Callable[[Entry], None] | None = None
         """Is given each entry once it is committed."""
         self._listeners: dict[Kind, dict[str, Callable[[Entry], None]]] = {}
@@ -119,21 +123,37 @@ class Entries:
         salt = secrets.token_hex(16)
         digest = salted(salt, text)
         with self._db.atomic(run):
-            [(thread, seq, head)] = self._db.rows(
-                "UPDATE runs SET seq = seq + 1, stale = 1 WHERE id = :run RETURNING thread, seq, head", run=run
-            )
             at = time.time()
-            chain = link(head, run, seq, at, kind, agent, handoff, digest)
+            thread, seq, chain = self._advance(run, at, kind, agent, handoff, digest)
             values: dict[str, Any] = {"run": run, "thread": thread, "seq": seq, "at": at, "kind": kind, "agent": agent}
             values |= {"handoff": handoff, "digest": digest, "chain": chain, "salt": salt, "body": text}
             entry = self._db.insert("entries", "id", **values).id
-            self._db.rows("UPDATE runs SET head = :chain WHERE id = :run", chain=chain, run=run)
             written = partial(Entry, entry, run, at, kind, agent, handoff)
             if watcher := self.watcher:
                 self._db.after_commit(lambda: watcher(written(self._body(kind, json.loads(text)))))
             if kind in self._listeners:
                 self._db.after_commit(partial(self._tell, written(self._body(kind, json.loads(text)))))
         return int(entry)
+
+    def _advance(self, run: str, *parts: object) -> tuple[str, int, str]:
+        """The run's thread, and the new entry's number and link. A head that this process wrote saves a statement."""
+        known = self._heads.pop(run, None)
+        while True:
+            [(seq, head)] = [known] if known else self._db.rows("SELECT seq, head FROM runs WHERE id = :run", run=run)
+            chain = link(head, run, seq + 1, *parts)
+            if won := self._db.row(
+                "UPDATE runs SET seq = seq + 1, head = :chain, stale = 1"
+                " WHERE id = :run AND seq = :seq AND head = :head RETURNING thread",
+                run=run,
+                seq=seq,
+                head=head,
+                chain=chain,
+            ):
+                if len(self._heads) > _HEADS:
+                    self._heads.clear()
+                self._heads[run] = seq + 1, chain
+                return won.thread, seq + 1, chain
+            known = None
 
     def _stored(self, entry: int) -> Json:
         row = self._db.row(_SELECT + "id = :id", id=entry)
@@ -195,9 +215,11 @@ class Entries:
         row = self._db.row(_SELECT + "run = :run AND kind = :kind ORDER BY seq DESC LIMIT 1", run=run, kind=kind)
         return self._entry(row).body if row else {}
 
-    def of_thread(self, thread: str, kind: Kind, agent: str = "", *, after: int = 0, most: int = 10**9) -> list[Entry]:
-        """The newest `most` entries after the entry `after`, oldest first."""
-        whose = "AND agent = :agent" if agent else ""
+    def of_thread(
+        self, thread: str, kind: Kind, agent: str = "", *, after: int = 0, most: int = 10**9, but: str = ""
+    ) -> list[Entry]:
+        """The newest `most` entries after the entry `after`, oldest first, `but` for those of one run."""
+        whose = ("AND agent = :agent" if agent else "") + (" AND run <> :but" if but else "")
         rows = self._db.rows(
             f"{_SELECT}thread = :thread AND kind = :kind {whose} AND id > :after ORDER BY id DESC LIMIT :most",
             thread=thread,
@@ -205,24 +227,24 @@ class Entries:
             agent=agent,
             after=after,
             most=most,
+            but=but,
         )
         return [self._entry(row) for row in reversed(rows)]
 
     def tool_results(self, thread: str, most: int = 10**9, *, before: int = 2**62) -> list[tuple[str, Message]]:
         """The newest tool messages, oldest first, each with its worker."""
         rows = self._db.rows(
-            f"{_SELECT}thread = :thread AND kind = 'message' AND body LIKE :start AND id < :before "
-            "ORDER BY id DESC LIMIT :most",
+            f"{_SELECT}thread = :thread AND {_TOOL_RESULT} AND id < :before ORDER BY id DESC LIMIT :most",
             thread=thread,
             before=before,
-            start='{"role":"tool"%',
             most=most,
         )
         return [(row.agent, message(self._entry(row))) for row in reversed(rows)]
 
     def transcript(self, thread: str, worker: str, handoff: str) -> list[Message]:
         rows = self._db.rows(
-            _SELECT + "thread = :thread AND kind = 'message' AND agent = :worker AND handoff = :handoff ORDER BY id",
+            _SELECT + "thread = :thread AND kind = 'message' AND agent = :worker AND handoff = :handoff"
+            " AND id > COALESCE((SELECT entry FROM handoffs WHERE handoffs.id = :handoff), 0) ORDER BY id",
             thread=thread,
             worker=worker,
             handoff=handoff,

@@ -1,19 +1,23 @@
 """Handoffs and their statuses. A status changes by compare-and-set, so a node that runs twice acts once."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 
 from signoff.domain.contracts import Handoff, Report, Routing
 from signoff.domain.records import BROADLY, HandoffStatus, Part, Progress
-from signoff.ledger.database import Row
+from signoff.ledger.database import Row, among
 from signoff.ledger.entries import RecordingStore
 from signoff.policies.lifecycle.moves import HANDOFF
 
 _PROGRESS = "h.id, h.worker, h.plan, h.inputs, h.writes, h.status, h.tries, h.reason, h.deadline, h.run"
 _PARTS = (
-    f"SELECT {_PROGRESS}, h.report, given.body AS handoff, got.body AS reported FROM handoffs h"
+    f"SELECT {_PROGRESS}, h.report, h.entry, given.body AS handoff, got.body AS reported FROM handoffs h"
     " JOIN entries given ON given.id = h.entry LEFT JOIN entries got ON got.id = h.report WHERE "
 )
+_UNSETTLED = "(h.status <> 'accepted' OR h.reason <> '' OR h.deadline <> 0)"
+"""As the index `unsettled_handoffs` has it."""
 _TAKEN_BACK, _GAVE_UP = "Review took back the answer of", "The worker said that it could not"
 _MARKS: dict[HandoffStatus, str] = {"retracted": _TAKEN_BACK, "tainted": _TAKEN_BACK, "gave_up": _GAVE_UP}
 
@@ -32,10 +36,17 @@ def _progress(row: Row) -> Progress:
 
 
 def _part(row: Row) -> Part:
-    report = Report.model_validate_json(row.reported) if row.reported else None
-    progress = _progress(row)
-    handoff = Handoff.model_validate(json.loads(row.handoff) | {"inputs": progress.inputs})
-    return Part(row.run, progress, handoff, report, row.report)
+    report = _report(row.reported) if row.reported else None
+    return Part(row.run, _progress(row), _handoff(row.handoff, row.inputs), report, row.report)
+
+
+# The next hops read the same ones again. They are kept by their text, so none can be out of date.
+_report = lru_cache(maxsize=128)(Report.model_validate_json)
+
+
+@lru_cache(maxsize=128)
+def _handoff(body: str, inputs: str) -> Handoff:
+    return Handoff.model_validate(json.loads(body) | {"inputs": inputs.split()})
 
 
 class Handoffs(RecordingStore):
@@ -43,7 +54,7 @@ class Handoffs(RecordingStore):
         """Records a routing decision with its handoffs, which replace what an earlier plan left undone."""
         with self._db.atomic(run):
             plan = self._entries.add(run, "route", "router", routing)
-            for undone in (one for one in self.progress(run) if one.status == "ready"):
+            for undone in (one for one in self.unsettled(run) if one.status == "ready"):
                 self.move(undone, "skipped", reason=undone.reason)
             for handoff in handoffs:
                 self._db.insert(
@@ -98,8 +109,29 @@ class Handoffs(RecordingStore):
 
     def answers(self, run: str, most: int) -> list[tuple[str, str]]:
         """The worker and the answer of the latest accepted handoffs, but for branches."""
-        given = [part for part in self.parts(run, "accepted") if not part.handoff.branch_of]
-        return [(part.handoff.worker, part.answer) for part in given[-most:]]
+        accepted = self.newest_first(run, page=most, status="accepted")
+        given = islice((part for part in accepted if not part.handoff.branch_of), most)
+        return [(part.handoff.worker, part.answer) for part in given][::-1]
+
+    def unsettled(self, run: str) -> list[Progress]:
+        """All but those whose status is `accepted`, on which nothing that the run does next depends."""
+        which = f"h.run = :run AND {_UNSETTLED} ORDER BY h.entry"
+        return [_progress(row) for row in self._db.rows(f"SELECT {_PROGRESS} FROM handoffs h WHERE {which}", run=run)]
+
+    def count(self, run: str) -> int:
+        [(count,)] = self._db.rows("SELECT COUNT(*) FROM handoffs WHERE run = :run", run=run)
+        return int(count)
+
+    def newest_first(self, run: str, *, page: int, status: HandoffStatus | None = None) -> Iterator[Part]:
+        """Reads a `page` of them at a time, and only as far as they are taken. `status` is a broad one."""
+        which, before = "h.run = :run AND h.status = :status" if status else "h.run = :run", 2**62
+        query = f"{_PARTS}{which} AND h.entry < :before ORDER BY h.entry DESC LIMIT :page"
+        while True:
+            rows = self._db.rows(query, run=run, status=status, before=before, page=page)
+            yield from map(_part, rows)
+            if len(rows) < page:
+                return
+            before = rows[-1].entry
 
     def progress(self, run: str) -> list[Progress]:
         rows = self._db.rows(f"SELECT {_PROGRESS} FROM handoffs h WHERE run = :run ORDER BY entry", run=run)
@@ -109,7 +141,18 @@ class Handoffs(RecordingStore):
         [row] = self._db.rows(_PARTS + "h.id = :id", id=handoff)
         return _part(row)
 
-    def parts(self, run: str, status: HandoffStatus | None = None) -> list[Part]:
-        """`status` is a broad one."""
-        which = "h.run = :run AND h.status = :status" if status else "h.run = :run"
-        return [_part(row) for row in self._db.rows(f"{_PARTS}{which} ORDER BY h.entry", run=run, status=status)]
+    def named(self, handoffs: Sequence[str]) -> list[Part]:
+        """In this order."""
+        found: dict[str, Row] = {}
+        for start in range(0, len(handoffs), 100):
+            listed, ids = among(handoffs[start : start + 100])
+            found |= {row.id: row for row in self._db.rows(f"{_PARTS}h.id {listed}", **ids)}
+        return [_part(found[handoff]) for handoff in handoffs]
+
+    def parts(self, run: str) -> list[Part]:
+        return [_part(row) for row in self._db.rows(f"{_PARTS}h.run = :run ORDER BY h.entry", run=run)]
+
+    def for_review(self, run: str) -> list[Part]:
+        """Those that are `reported` or `held`."""
+        which = f"h.run = :run AND {_UNSETTLED} AND h.status IN ('reported', 'held') ORDER BY h.entry"
+        return [_part(row) for row in self._db.rows(_PARTS + which, run=run)]

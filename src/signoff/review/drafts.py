@@ -100,8 +100,7 @@ class Answer(Matter):
         report, handoff = self.report, self._handoff
         findings = installed.findings(report, self._evidence.case(self._others)) if self._team.uses("review") else []
         if handoff.worker == SYNTHESIS:
-            inputs = [self._services.ledger.handoffs.part(one) for one in handoff.inputs]
-            findings += answers.left_out(report.answer, inputs)
+            findings += answers.left_out(report.answer, self._evidence.inputs)
         if self._progress:
             return findings
         if handoff.tools or (handoff.inputs and (handoff.step or handoff.worker == SYNTHESIS)):
@@ -121,8 +120,7 @@ class Answer(Matter):
             return []
         own = services.tools(handoff.worker)
         offered = [own[name] for name in handoff.tools if name in own]
-        earlier = services.ledger.handoffs.progress(run.id) if handoff.inputs else []
-        workers = {one.worker for one in earlier if one.id in handoff.inputs}
+        workers = {part.handoff.worker for part in self._evidence.inputs if part.run == run.id}
         offered += [tool for worker in sorted(workers) for tool in services.tools(worker).values()]
         tools = {tool.name: tool.description for tool in offered if tool.effect != "read"}
         actions = services.ledger.actions.of_thread(run.thread) if tools else []

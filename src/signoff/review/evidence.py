@@ -116,7 +116,7 @@ class Evidence:
         briefed = instructions(self._services, run, handoff.worker)
         found.append(Source(ref="instructions", text=briefed, kind="instructions"))
         found.append(Source(ref="context", text=json.dumps(run.context, ensure_ascii=False), kind="context"))
-        inputs, reports = {part.handoff.id: part for part in map(self._author, handoff.inputs)}, []
+        inputs, reports = {part.handoff.id: part for part in map(self._author, self.inputs)}, []
         for earlier in inputs.values():
             behind = any(told.sources for _, told in self._results if told.handoff == earlier.handoff.id)
             # An answer that nobody held against its own sources does not become one by being passed on.
@@ -128,9 +128,12 @@ class Evidence:
         seen = (told for worker, told in self._results if worker == handoff.worker or told.handoff in inputs)
         return found + [source for told in seen for source in told.sources]
 
-    def _author(self, handoff: str) -> Part:
+    @cached_property
+    def inputs(self) -> list[Part]:
+        return self._ledger.handoffs.named(self._handoff.inputs)
+
+    def _author(self, part: Part) -> Part:
         """The handoff that did the work, which for an adopted answer is the chosen branch."""
-        part = self._ledger.handoffs.part(handoff)
         adopted = part.handoff.fork and part.handoff.fork.adopts and part.progress.broadly == "accepted"
         return self._ledger.handoffs.part(part.handoff.inputs[-1]) if adopted else part
 

@@ -12,12 +12,14 @@ from signoff.routing.tiers import Unrouted, route
 from signoff.runs.node import NodeRuntime
 
 REMADE = "a step failed or raised a flag"
+LATEST = 20
+"""So many of a run's latest steps are weighed at each hop, and all of its latest plan."""
 
 
-def plan(node: NodeRuntime) -> Routing | None:
-    """What to hand out when nothing is left to do. None when it is time to reply."""
+def plan(node: NodeRuntime, count: int) -> Routing | None:
+    """What to hand out when nothing is left to do of the run's `count` handoffs. None when it is time to reply."""
     services, run = node.services, node.run
-    parts = _steps(node, run.id)
+    parts, earlier = _latest(node, count)
     if not parts:
         return _chosen(request := Unrouted(node)) or route(request)
     statuses = {part.progress.broadly for part in parts if part.progress.plan == parts[-1].progress.plan}
@@ -28,13 +30,14 @@ def plan(node: NodeRuntime) -> Routing | None:
     if outcome.troubled(parts):
         return remake(node)
     if parts[-1].handoff.step:
-        return _flow(node, parts)
+        return _flow(node, _steps(node, run.id) if earlier else parts)
     last = Routing(**services.ledger.entries.latest(run.id, "route"))
     if last.more and decisions.stalled(parts):
         worker = parts[-1].handoff.worker
         services.ledger.entries.alert(run.id, "router", f"Routing stopped: {worker} had no more to add.")
-    elif last.more and (more := _go_on(node, parts, Question("the next step", parts=parts))):
+    elif last.more and (more := _go_on(node, parts, Question("the next step", parts=parts, earlier=earlier))):
         return more
+    parts = _steps(node, run.id) if earlier else parts
     synthesis = None if services.team.model("cheap").small else decisions.synthesis(parts, run.request)
     if synthesis and any(one.kind == "answer" and one.edited for one in services.ledger.actions.of_run(run.id)):
         return None  # no model rewords what staff wrote
@@ -55,6 +58,18 @@ def remake(node: NodeRuntime) -> Routing | None:
         return None  # handed its step again, it would repeat its effects
     note = "A step failed or raised a flag. Plan what is still to do; your steps replace those that are `ready`."
     return _go_on(node, parts, Question(REMADE, parts=parts, note=note, strong=True))
+
+
+def _latest(node: NodeRuntime, count: int) -> tuple[list[Part], int]:
+    """The run's latest steps, and how many handoffs came before them."""
+    read: list[Part] = []
+    steps = 0
+    for part in node.services.ledger.handoffs.newest_first(node.run.id, page=LATEST + 1) if count else ():
+        if steps >= LATEST and part.progress.plan != read[-1].progress.plan and not outcome.unclaimed(read):
+            return branches.steps(read[::-1]), count - len(read)
+        read.append(part)
+        steps += not part.handoff.branch_of
+    return branches.steps(read[::-1]), 0
 
 
 def _steps(node: NodeRuntime, run: str) -> list[Part]:

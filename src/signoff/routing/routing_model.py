@@ -23,7 +23,8 @@ WORKERS, EARLIER, REQUEST, DONE = 450, 200, 350, 350
 class Question:
     why: str
     parts: Sequence[Part] = ()
-    """The run's handoffs so far."""
+    """The run's handoffs so far, but for the first `earlier` ones."""
+    earlier: int = 0
     declined: Collection[str] = ()
     note: str = ""
     expected: str = ""
@@ -87,7 +88,7 @@ def _prompt(node: NodeRuntime, role: str, workers: Sequence[str], question: Ques
         "router_brief",
         earlier=earlier,
         request=request,
-        done=_done(question.parts),
+        done=_done(question.parts, question.earlier),
         note=clip(note, 60),
         language="" if small else node.phrases.foreign,
     )
@@ -101,10 +102,12 @@ def _gist(report: str) -> str:
     return excerpt(report, DONE // 4)
 
 
-def _done(parts: Sequence[Part]) -> str:
+def _done(parts: Sequence[Part], earlier: int) -> str:
     """The latest handoffs, the newest in most detail, and then those that have not begun."""
     lines, left = [], DONE - 10
-    numbered = sorted(enumerate(parts, 1), key=lambda one: (one[1].progress.status != "ready", one[0]), reverse=True)
+    numbered = sorted(
+        enumerate(parts, earlier + 1), key=lambda one: (one[1].progress.status != "ready", one[0]), reverse=True
+    )
     for number, part in numbered[:20]:
         said = " ".join(filter(None, (part.progress.reason, (part.report and part.report.summary) or part.answer)))
         what = f"{number}. {part.handoff.worker} ({clip(part.handoff.goal, 15)}) {part.progress.broadly}: "
@@ -112,5 +115,5 @@ def _done(parts: Sequence[Part]) -> str:
         if (left := left - tokens(line) - 1) < 0:
             break
         lines.append((number, line))
-    others = [f"({len(parts) - len(lines)} other steps)"] if len(lines) < len(parts) else []
+    others = [f"({unshown} other steps)"] if (unshown := earlier + len(parts) - len(lines)) else []
     return clip("\n".join([*others, *(line for _, line in sorted(lines))]), DONE)

@@ -68,7 +68,7 @@ class Briefing:
         self.tools = {name: tool for name, tool in services.tools(handoff.worker).items() if name in handoff.tools}
         if self.small:  # it is made to call a tool, and would call this one for want of a better
             self.tools = {name: tool for name, tool in self.tools.items() if not tool.hands_over}
-        inputs = [services.ledger.handoffs.part(earlier) for earlier in handoff.inputs]
+        inputs = services.ledger.handoffs.named(handoff.inputs)
         self._system = render(
             "agent" if self._adopted else "worker",
             name=handoff.worker,

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from pydantic import BaseModel
 
 from signoff.domain.contracts import Contract, Handoff, Json, Message
 from signoff.domain.errors import ModelError
-from signoff.domain.records import FOR_A_PERSON, Run
+from signoff.domain.records import Run
 from signoff.ledger import entries
 from signoff.models.dialects import Prompt
 from signoff.models.gateway import Speaker
@@ -31,6 +31,8 @@ WORDS_TOKENS = 1000
 IDENTIFIER_TOKENS = 300
 STAFF_TOKENS = 400
 """Of one message of staff's, which no worker has in its transcript."""
+_GOALS = 20
+"""Of the run's latest handoffs, so many say what a worker is at."""
 _AS_STAFF = re.compile(r"(?<=\n)(?=[ \t]*staff[ \t]*:)", re.I)
 VERBATIM_FROM = 200
 """A smaller budget is a small model's. It would take an earlier request for its task, and gets quotations only."""
@@ -85,8 +87,11 @@ class Log:
         services, run, limit = self.services, self.run, self.run.limits.transcript_tokens
         verbatim = budget >= VERBATIM_FROM
         said = [one for one in user_words(services, run) if verbatim or one.standing]
-        goals = [part.handoff.goal for part in services.ledger.handoffs.parts(run.id) if part.handoff.worker == worker]
-        if not (said := pins.lacking(said, [*goals, clip(run.request, limit // 4) if verbatim else ""])):
+        if not (said := pins.lacking(said, [clip(run.request, limit // 4) if verbatim else ""])):
+            return told
+        latest = islice(services.ledger.handoffs.newest_first(run.id, page=_GOALS), _GOALS)
+        goals = [part.handoff.goal for part in latest if part.handoff.worker == worker][::-1]
+        if not (said := pins.lacking(said, goals)):
             return told
         own = _unfolded(services, run, worker, _summary(services, run, worker)) if verbatim else []
         if services.team.uses("summarizer"):
@@ -168,8 +173,8 @@ def _summary(services: Services, run: Run, whose: str) -> Summary:
 def log(services: Services, run: Run) -> Log:
     summary = _summary(services, run, THREAD)
     turns = services.ledger.runs.of_thread(run.thread, after=summary.until, before=run.entry)
-    actions = services.ledger.actions.of_thread(run.thread) if turns else []
-    waiting = [str(action.call) for action in actions if action.status in FOR_A_PERSON and action.run != run.id]
+    actions = services.ledger.actions.for_a_person(run.thread) if turns else []
+    waiting = [str(action.call) for action in actions if action.run != run.id]
     return Log(services, run, summary, turns, waiting[::-1])
 
 
@@ -201,8 +206,8 @@ def history(services: Services, run: Run, handoff: Handoff, limit: int) -> tuple
 
 
 def _unfolded(services: Services, run: Run, worker: str, summary: Summary) -> list[Message]:
-    said = services.ledger.entries.of_thread(run.thread, "message", worker, after=summary.until, most=2000)
-    return [entries.message(entry) for entry in said if entry.run != run.id and not entry.body.get("aside")]
+    said = services.ledger.entries.of_thread(run.thread, "message", worker, after=summary.until, most=2000, but=run.id)
+    return [entries.message(entry) for entry in said if not entry.body.get("aside")]
 
 
 def _said(message: Message) -> str:

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 import httpx
 
 from signoff.domain import forks
+from signoff.models.backends import threads
 from signoff.models.backends.failures import Failure
 
 MOST_BYTES = 64 * 2**20
@@ -44,7 +45,10 @@ def post(
     client, deadline, left = _client(), time.monotonic() + seconds, threading.Event()
     arrivals: SimpleQueue[httpx.Response | bytes | Exception | None] = SimpleQueue()
     # httpx logs each address, and would log a password in it too.
-    login, bare = (url.username, url.password) if url.userinfo else None, url.copy_with(userinfo=b"")
+    login, bare = (
+        (url.username, url.password) if url.userinfo else None,
+        url.copy_with(userinfo=b"") if url.userinfo else url,
+    )
 
     def read() -> None:
         try:
@@ -77,7 +81,7 @@ def post(
         finally:
             left.set()
 
-    threading.Thread(target=read, name="signoff-model", daemon=True).start()
+    threads.start(read)
     head = take()
     assert isinstance(head, httpx.Response)
     return head, body()
