@@ -20,7 +20,8 @@ from signoff.server.cluster.programs import Postgres, Redis, free_port
 from signoff.testing import Script
 
 ANSWER = "Thank you for your order. It is on its way."
-GRAPHS = ("bare", "signoff")
+GRAPHS = ("bare", "steps", "signoff")
+"""`steps` is the bare graph with five more nodes that do nothing, as many as a turn passes through in Signoff."""
 PATIENCE = 45
 """Seconds for a turn. Keep-alives would hold a stream that has stalled open for ever."""
 BARE = """
@@ -34,11 +35,17 @@ async def answer(state):
     return {{"messages": [await model.ainvoke(state["messages"])]}}
 
 graph = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()
+
+async def idle(state):
+    return None
+
+nodes = [("a", idle), ("b", idle), ("answer", answer), ("c", idle), ("d", idle), ("e", idle)]
+steps = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "a").compile()
 """
 SERVE = """
 import pathlib, sys
 from signoff.server import launch
-launch.GRAPHS["bare"] = "bare:graph"
+launch.GRAPHS.update(bare="bare:graph", steps="bare:steps")
 launch.serve(pathlib.Path(sys.argv[2]), "127.0.0.1", int(sys.argv[1]))
 """
 SERVE_ON_AEGRA = """
@@ -50,6 +57,7 @@ def configure(as_shipped=serve._configure):
     from aegra_api.settings import settings
     shipped, here = pathlib.Path(settings.app.AEGRA_CONFIG), pathlib.Path.cwd()
     graphs = {"signoff": f"{shipped.with_name('graph.py')}:graph", "bare": f"{here / 'bare.py'}:graph"}
+    graphs["steps"] = f"{here / 'bare.py'}:steps"
     (here / "aegra.json").write_text(json.dumps(json.loads(shipped.read_text()) | {"graphs": graphs}))
     settings.app.AEGRA_CONFIG = str(here / "aegra.json")
 
@@ -151,26 +159,30 @@ async def measure(running, options):
         for graph in GRAPHS[:: 1 if pair % 2 else -1]:
             alone[graph] += await conversation(clients, graph, 1, pair)
 
-    print(f"| graph | alone: median | {options.conversations} at once: turns a second | p95 ", end="")
-    print("| first text: median | first text: p95 | servers' CPU a turn | errors |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+    rounds = {graph: [] for graph in GRAPHS}
+    for number in range(options.rounds):
+        for graph in GRAPHS[:: 1 if number % 2 else -1]:
+            began, cpu = time.perf_counter(), cpu_seconds(running.values())
+            talks = await asyncio.gather(
+                *(conversation(clients, graph, options.turns, n) for n in range(options.conversations))
+            )
+            seconds, turns = time.perf_counter() - began, [one for talk in talks for one in talk]
+            rounds[graph].append((len(turns) / seconds, (cpu_seconds(running.values()) - cpu) / len(turns), turns))
+
+    print(f"| graph | alone: median | {options.conversations} at once: turns a second | against bare | p95 ", end="")
+    print("| first text: p95 | servers' CPU a turn | against bare | errors |\n|---|" + "--:|" * 8)
     errors = 0
-    for graph in GRAPHS:
-        began, cpu = time.perf_counter(), cpu_seconds(running.values())
-        talks = await asyncio.gather(
-            *(conversation(clients, graph, options.turns, n) for n in range(options.conversations))
-        )
-        seconds, turns = time.perf_counter() - began, [one for talk in talks for one in talk]
-        cpu = (cpu_seconds(running.values()) - cpu) / len(turns) * 1000
+    for graph, its in rounds.items():
+        rate, cpu = (statistics.median(one[place] for one in its) for place in (0, 1))
+        ratios = [[one[place] / bare[place] for one, bare in zip(its, rounds["bare"], strict=True)] for place in (0, 1)]
+        of_rate, of_cpu = (f"{statistics.median(one):.2f} ({min(one):.2f}-{max(one):.2f})" for one in ratios)
+        turns = [turn for one in its for turn in one[2]]
         errors += (failed := (turns + alone[graph]).count(None))
         print(
-            f"| {graph} | {ms(alone[graph], 1):.0f} ms | {len(turns) / seconds:.1f} | {ms(turns, 1, 95):,.0f} ms "
-            f"| {ms(turns, 0):,.0f} ms | {ms(turns, 0, 95):,.0f} ms | {cpu:.0f} ms "
-            f"| {failed} of {len(turns + alone[graph])} |"
+            f"| {graph} | {ms(alone[graph], 1):.0f} ms | {rate:.1f} | {of_rate} | {ms(turns, 1, 95):,.0f} ms "
+            f"| {ms(turns, 0, 95):,.0f} ms | {cpu * 1000:.0f} ms | {of_cpu} | {failed} of {len(turns + alone[graph])} |"
         )
-    added = ms(alone["signoff"], 1) - ms(alone["bare"], 1)
-    print(
-        f"\nA one-worker turn adds {added:.0f} ms at the median (target: 100). Load average: {os.getloadavg()[0]:.1f}."
-    )
+    print(f"\nMedians (and ranges) of {options.rounds} rounds. Load average: {os.getloadavg()[0]:.1f}.")
     return errors
 
 
@@ -178,6 +190,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--conversations", type=int, default=50)
     parser.add_argument("--turns", type=int, default=2, help="in each conversation")
+    parser.add_argument("--rounds", type=int, default=5, help="of the conversations, with the graphs in turn")
     parser.add_argument("--pairs", type=int, default=20, help="of single turns, one for each graph")
     parser.add_argument("--servers", type=int, default=0, help="so many on Aegra, in place of the in-memory one")
     options = parser.parse_args()
