@@ -31,7 +31,7 @@ def review(node: NodeRuntime) -> None:
     if held := [part for part in due if part.progress.status == "held"]:
         _hear_people(node, held)
         due = ledger.handoffs.for_review(node.run.id)
-    passed = ledger.handoffs.answers(node.run.id, OTHERS)
+    passed = ledger.handoffs.answers(node.run.id, OTHERS) if len(node.services.team.workers) > 1 else []
     slow: list[Callable[[], None]] = []
     for part in (part for part in due if part.progress.status == "reported"):
         report, worker = part.report or Report(status="failed", answer="The report is missing."), part.handoff.worker

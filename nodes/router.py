@@ -35,12 +35,11 @@ def router(node: NodeRuntime) -> Goto:
         isolated.watch(node)
     queued, workers = False, (*team.workers, plans.SYNTHESIS)
     while True:
-        # Counted first, so that a plan which another process makes at any time from here on is noticed.
-        count, handoffs = ledger.handoffs.count(run.id), ledger.handoffs.unsettled(run.id)
+        handoffs, count, has_actions = ledger.handoffs.standing(run.id)
         if branches.due(handoffs):
             branches.compare(node)
-            handoffs = ledger.handoffs.unsettled(run.id)
-        actions = ledger.actions.unsettled(run.id)
+            handoffs, count, has_actions = ledger.handoffs.standing(run.id)
+        actions = ledger.actions.unsettled(run.id) if has_actions else []
         holders = ledger.scopes.holders(run, handoffs)
         match step := next_step(handoffs, actions, holders):
             case Act():
@@ -147,7 +146,7 @@ def _hand_out(node: NodeRuntime, routing: Routing, earlier: Sequence[Progress], 
     if hops and begun + len(hops) > run.limits.hops:
         raise Halted(f"The request needs more than {run.limits.hops} handoffs. Raise `limits.hops`, or ask for less.")
     with ledger.atomic(run.id):
-        if ledger.handoffs.count(run.id) != count:
+        if ledger.handoffs.standing(run.id).handed_out != count:
             return True  # another process has planned meanwhile, and a second plan would do the work twice
         # A new plan replaces what is not settled, and so the branches that were to settle it.
         if [one for one in earlier if one.status == "forked" and ledger.handoffs.move(one, "skipped")]:

@@ -9,7 +9,7 @@ from signoff.domain.records import UNDO, Action, ActionStatus, Approval
 from signoff.ledger.action_index import ActionIndex
 from signoff.ledger.database import Database
 from signoff.ledger.entries import Entries
-from signoff.ledger.runs import CHANGES, Runs
+from signoff.ledger.runs import CHANGES, OVERDUE, Runs
 from signoff.policies.language import describing
 from signoff.policies.lifecycle.moves import ACTION, LATE
 from signoff.policies.review import grounds
@@ -112,8 +112,7 @@ class Actions:
         return self._where("thread = :thread ORDER BY entry", thread=thread)
 
     def overdue(self, run: str = "") -> list[Action]:
-        timed = "status IN ('waiting', 'begun', 'to_undo', 'undoing') AND deadline > 0"
-        return self._where(f"{timed} AND deadline < :now AND :run IN ('', run)", run=run, now=time.time())
+        return self._where(f"{OVERDUE} AND :run IN ('', run)", run=run, now=time.time())
 
     def _where(self, which: str, **values: Any) -> list[Action]:
         rows = self._db.rows(f"SELECT body FROM actions WHERE {which}", **values)

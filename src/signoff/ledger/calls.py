@@ -1,7 +1,7 @@
 """Model calls and what they cost. A call holds its worst case of the run's budget until it is settled."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import cast
 
 from signoff.domain.contracts import Json
@@ -13,6 +13,7 @@ from signoff.ledger.days import Days
 from signoff.ledger.entries import RecordingStore
 
 _CHARGE = "UPDATE runs SET usd = usd + :usd, tokens = tokens + :tokens WHERE id = :run"
+_LIVE = f"status, (SELECT status FROM handoffs WHERE id = :handoff), {HELD}"
 _ACCOUNT = "RETURNING team, requester, context, limits"
 
 
@@ -30,7 +31,7 @@ class Usage:
 
     @property
     def columns(self) -> Json:
-        return {name: value for name, value in asdict(self).items() if name != "outage"}
+        return {name: value for name, value in vars(self).items() if name != "outage"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Spend:
     usd: float
     tokens: int
     calls_open: int
+
+
+def _require_live(status: str, work: str | None, held: bool, *, pausable: bool) -> None:
+    if status != "running" or work not in (None, "working", "reported", "accepted"):
+        raise Halted("The work was stopped.")
+    if held and pausable and work == "working":
+        raise Paused("The run is paused.")
 
 
 class Calls(RecordingStore):
@@ -48,17 +56,20 @@ class Calls(RecordingStore):
         """
         usd, tokens = worst.usd or 0, worst.input_tokens + worst.output_tokens
         with self._db.atomic(run.id):
-            self.check_live(run.id, handoff, pausable=True)
             fits = self._db.row(
-                f"{_CHARGE} AND tokens + :tokens <= :most_tokens AND (:usd = 0 OR usd + :usd <= :most_usd) {_ACCOUNT}",
+                f"{_CHARGE} AND tokens + :tokens <= :most_tokens AND (:usd = 0 OR usd + :usd <= :most_usd)"
+                f" {_ACCOUNT}, {_LIVE}",
                 run=run.id,
+                handoff=handoff,
                 usd=usd,
                 tokens=tokens,
                 most_tokens=run.limits.tokens,
                 most_usd=1e18 if run.limits.usd is None else run.limits.usd,
             )
             if not fits:
+                self.check_live(run.id, handoff, pausable=True)
                 return None
+            _require_live(*fits[-3:], pausable=True)  # which rolls the charge back
             Days(self._db).reserve(fits, now := time.time(), usd, tokens)
             call = self._entries.add(run.id, "call", agent, {"model": model, "reserved": worst.columns}, handoff)
             whose = {"id": call, "run": run.id, "agent": agent, "handoff": handoff, "model": model}
@@ -68,19 +79,12 @@ class Calls(RecordingStore):
 
     def check_live(self, run: str, handoff: str = "", *, pausable: bool = False) -> None:
         """Raises Halted if the run or the handoff has been stopped."""
-        [(status, work, held)] = self._db.rows(
-            f"SELECT status, (SELECT status FROM handoffs WHERE id = :handoff), {HELD} FROM runs WHERE id = :run",
-            run=run,
-            handoff=handoff,
-        )
-        if status != "running" or work not in (None, "working", "reported", "accepted"):
-            raise Halted("The work was stopped.")
-        if held and pausable and work == "working":
-            raise Paused("The run is paused.")
+        [row] = self._db.rows(f"SELECT {_LIVE} FROM runs WHERE id = :run", run=run, handoff=handoff)
+        _require_live(*row, pausable=pausable)
 
-    def settle(self, call: int, used: Usage, error: str = "") -> None:
+    def settle(self, call: int, used: Usage, error: str = "", *, run: str = "") -> None:
         """Replaces the reservation by what was used. A call that is never settled stays charged in full."""
-        [(run,)] = self._db.rows("SELECT run FROM calls WHERE id = :id", id=call)
+        run = run or self._db.rows("SELECT run FROM calls WHERE id = :id", id=call)[0].run
         with self._db.atomic(run):
             [held] = self._db.rows("SELECT * FROM calls WHERE id = :id", id=call)
             self._db.rows(

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 from signoff.domain.contracts import Handoff, Report, Routing
 from signoff.domain.records import BROADLY, HandoffStatus, Part, Progress
@@ -47,6 +48,14 @@ _report = lru_cache(maxsize=128)(Report.model_validate_json)
 @lru_cache(maxsize=128)
 def _handoff(body: str, inputs: str) -> Handoff:
     return Handoff.model_validate(json.loads(body) | {"inputs": inputs.split()})
+
+
+class Standing(NamedTuple):
+    """A run's handoffs at one moment."""
+
+    unsettled: list[Progress]
+    handed_out: int
+    has_actions: bool
 
 
 class Handoffs(RecordingStore):
@@ -115,12 +124,16 @@ class Handoffs(RecordingStore):
 
     def unsettled(self, run: str) -> list[Progress]:
         """All but those whose status is `accepted`, on which nothing that the run does next depends."""
-        which = f"h.run = :run AND {_UNSETTLED} ORDER BY h.entry"
-        return [_progress(row) for row in self._db.rows(f"SELECT {_PROGRESS} FROM handoffs h WHERE {which}", run=run)]
+        return self.standing(run).unsettled
 
-    def count(self, run: str) -> int:
-        [(count,)] = self._db.rows("SELECT COUNT(*) FROM handoffs WHERE run = :run", run=run)
-        return int(count)
+    def standing(self, run: str) -> Standing:
+        rows = self._db.rows(
+            f"SELECT {_PROGRESS}, every.handoffs, every.acts FROM (SELECT COUNT(*) AS handoffs,"
+            " EXISTS (SELECT 1 FROM actions WHERE run = :run) AS acts FROM handoffs WHERE run = :run) every"
+            f" LEFT JOIN handoffs h ON h.run = :run AND {_UNSETTLED} ORDER BY h.entry",
+            run=run,
+        )
+        return Standing([_progress(row) for row in rows if row.id], rows[0].handoffs, bool(rows[0].acts))
 
     def newest_first(self, run: str, *, page: int, status: HandoffStatus | None = None) -> Iterator[Part]:
         """Reads a `page` of them at a time, and only as far as they are taken. `status` is a broad one."""

@@ -64,7 +64,7 @@ class Postgres:
             "client_encoding": "utf8",
             "options": " ".join(options),
         }
-        given = self.engine.dialect.create_connect_args(self._address)[1] | self._settings
+        given = {**self.engine.dialect.create_connect_args(self._address)[1], **self._settings}
         self.pool = Pool(partial(psycopg.connect, autocommit=True, **given), CONNECTIONS, more=False)
 
     @property

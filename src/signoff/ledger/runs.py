@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 from signoff.domain.contracts import Json, digest, new_id
 from signoff.domain.errors import SignoffError
@@ -19,6 +20,12 @@ LONGEST_NAME = 500
 """Of a thread. PostgreSQL cannot index over 2,704 bytes."""
 REAL = f"SUBSTR(r.requester, 1, {len(TRIAL)}) <> '{TRIAL}'"
 """The run `r` is no trial's. LIKE would ignore case, in SQLite only."""
+_EXPIRED = (
+    "status IN ('running', 'waiting') AND lease < :now AND (status = 'running' OR NOT EXISTS"
+    " (SELECT 1 FROM actions a WHERE a.run = runs.id AND a.status IN ('waiting', 'unknown')))"
+)
+OVERDUE = "status IN ('waiting', 'begun', 'to_undo', 'undoing') AND deadline > 0 AND deadline < :now"
+"""Of an action."""
 ENDING, CHANGES = 1, 2
 """The bits of `untold`: the requester has yet to hear how the run ended, or what became of its actions after that."""
 
@@ -29,8 +36,17 @@ def thread_key(name: str, context: Json) -> str:
 
 
 def _run(row: Row) -> Run:
-    fields = row._asdict()
-    return Run(**fields | {name: json.loads(fields[name] or "null") for name in ("context", "limits", "ending")})
+    parsed = {"context": json.loads(row.context), "limits": _limits(row.limits), "ending": _ending(row.ending)}
+    return Run(**row._asdict() | parsed)
+
+
+_limits = lru_cache(maxsize=16)(Limits.model_validate_json)
+
+
+@lru_cache(maxsize=256)
+def _ending(stored: str | None) -> Ending | None:
+    """Kept by its text, because each of the next turns reads it again."""
+    return Ending(**ending) if (ending := json.loads(stored or "null")) else None
 
 
 class Runs(RecordingStore):
@@ -52,10 +68,10 @@ class Runs(RecordingStore):
         run, key, now = new_id(), thread_key(thread, caller.context), time.time()
         asked = {"request": request, "requester": caller.name, "team": team, "worker": worker}
         with self._db.atomic(key):
-            if not self._db.unique(
+            if not self._db.rows(
                 "INSERT INTO runs (id, thread, thread_name, team, requester, context, request, worker, limits,"
                 " status, started, lease) VALUES (:id, :thread, :name, :team, :requester, :context, :request,"
-                " :worker, :limits, 'running', :now, :lease) RETURNING id",
+                " :worker, :limits, 'running', :now, :lease) ON CONFLICT DO NOTHING RETURNING id",
                 **asked | {"id": run, "thread": key, "name": thread},
                 context=json.dumps(caller.context),
                 limits=limits.model_dump_json(),
@@ -67,8 +83,7 @@ class Runs(RecordingStore):
             if say and say != Phrases():
                 given |= {"language": say.language, "phrases": dict(say.own)}
             entry = self._entries.add(run, "request", "intake", asked | given)
-            self._db.rows("UPDATE runs SET entry = :entry WHERE id = :id", entry=entry, id=run)
-            return self.get(run)
+            return _run(self._db.row("UPDATE runs SET entry = :entry WHERE id = :id RETURNING *", entry=entry, id=run))
 
     def phrases(self, run: str) -> Phrases:
         """As they were when the run began, for a process that has no team to ask."""
@@ -110,10 +125,10 @@ class Runs(RecordingStore):
     def tell(self, thread: str, only: str = "", what: int = ENDING | CHANGES) -> list[tuple[Run, bool]]:
         """The runs with news for the requester, each with whether its ending is part of that. Each is given once."""
         told = "UPDATE runs SET untold = untold - :bit WHERE thread = :thread AND untold & :bit > 0"
+        if not self._db.row("SELECT 1 FROM runs WHERE thread = :thread AND untold > 0", thread=thread):
+            return []
         # Not the thread's own scope: a new run holds that while it waits for this one to let go of the thread.
         with self._db.atomic(f"news of {thread}"):
-            if not self._db.row("SELECT 1 FROM runs WHERE thread = :thread AND untold > 0", thread=thread):
-                return []
             found = {
                 row.id: (_run(row), bit == ENDING)
                 for bit in (what & CHANGES, what & ENDING)
@@ -140,14 +155,18 @@ class Runs(RecordingStore):
 
         A waiting one lost its process just after a decision.
         """
-        rows = self._db.rows(
-            "SELECT id, lease FROM runs WHERE status IN ('running', 'waiting') AND lease < :now AND :only IN ('', id)"
-            " AND (status = 'running' OR NOT EXISTS"
-            " (SELECT 1 FROM actions a WHERE a.run = runs.id AND a.status IN ('waiting', 'unknown')))",
-            only=only,
-            now=time.time(),
+        query = f"SELECT id, lease FROM runs WHERE {_EXPIRED} AND :only IN ('', id)"
+        return dict(self._db.rows(query, only=only, now=time.time()))
+
+    def anything_overdue(self) -> bool:
+        """False unless a lease, an action's deadline or a handover's has passed. Every new run asks."""
+        return bool(
+            self._db.row(
+                f"SELECT 1 WHERE EXISTS (SELECT 1 FROM runs WHERE {_EXPIRED}) OR EXISTS (SELECT 1 FROM actions"
+                f" WHERE {OVERDUE}) OR EXISTS (SELECT 1 FROM handovers WHERE deadline > 0 AND deadline < :now)",
+                now=time.time(),
+            )
         )
-        return dict(rows)
 
     def unannounced(self, team: str, since: float) -> list[Run]:
         """Runs, alive after `since`, that came to nothing while the webhook last heard that they wait."""

@@ -60,7 +60,7 @@ class LedgerBooks:
         traced = tracing.generation(speaker.run, speaker.agent, model.model, pictures.taken_out(request["messages"])[0])
 
         def settle(used: Usage, output: Any, error: str) -> None:
-            self._ledger.calls.settle(call, used, error := pictures.scrubbed(error))
+            self._ledger.calls.settle(call, used, error := pictures.scrubbed(error), run=speaker.run.id)
             if error or used.input_tokens:  # otherwise a test's script stood in, and no model was called
                 traced(used, output, error)
 

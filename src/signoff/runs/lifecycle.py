@@ -98,14 +98,14 @@ def finish(services: Services, run: Run, cause: Ending | None = None, *, told: b
         if ledger.runs.get(run.id).status not in LIVE:
             return
         routing = Routing(**route) if (route := ledger.entries.latest(run.id, "route")) else None
-        for action in ledger.actions.of_run(run.id):
+        for action in (actions := ledger.actions.of_run(run.id)):
             if action.status == "to_undo":
                 interventions.not_undone(ledger, action, "it was cut off")
             elif action.status in ("waiting", "permitted"):
                 ledger.actions.move(action, "denied", reason="the run ended first", decided_by="")
             elif action.status == "begun":
                 ledger.actions.move(action, "unknown", reason=LOST, level="pause")
-        parts, actions = ledger.handoffs.parts(run.id), ledger.actions.of_run(run.id)
+        parts, actions = ledger.handoffs.parts(run.id), actions and ledger.actions.of_run(run.id)
         end = partial(outcome.ending, services.team, services.phrases(run.context), routing, parts, actions)
         ending = end(cause)
         stuck = cause.status == "failed" if cause else bool(outcome.troubled(steps(parts)))
@@ -169,6 +169,8 @@ def sweep(services: Services) -> None:
 
 def recover(ledger: Ledger) -> None:
     """A killed run waits if a person can still move it on, and fails otherwise. Nothing is retried."""
+    if not ledger.runs.anything_overdue():
+        return
     lapsed = _abandoned(ledger)
     if any(lease > time.time() - LONGEST_OUTAGE for lease in lapsed.values()):
         # While the ledger cannot be written, nobody can renew. Once it can, those who are alive get their chance.

@@ -1,6 +1,6 @@
 """What a requester is given, read from the ledger as it stands now: a run's result, its receipts, and news."""
 
-from signoff.domain.records import Action, Consent, Ending, Result, Run
+from signoff.domain.records import FOR_A_PERSON, Action, Consent, Ending, Result, Run
 from signoff.ledger import Ledger
 from signoff.policies.lifecycle import labels, outcome, receipts
 from signoff.prompts.phrases import Phrases
@@ -10,6 +10,7 @@ from signoff.runs.services import Services
 def result(ledger: Ledger, run_id: str) -> Result:
     run, actions = ledger.runs.get(run_id), ledger.actions.of_run(run_id)
     ending = run.ending or Ending(status="running", reason="It is still running.")
+    waiting = ledger.actions.approvals(run.id) if any(action.status in FOR_A_PERSON for action in actions) else []
     return Result(
         outcome="waiting" if run.status in ("running", "asked") else run.status,
         answer=outcome.paragraphs(ending.answer, *(() if ending.for_a_program else _since(ledger, run, actions))),
@@ -21,7 +22,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
         sources=list(ending.sources),
         claims=[{"text": claim.text, "sources": list(claim.sources)} for claim in ending.claims],
         actions=receipts.rows(actions, ledger.runs.phrases(run.id)) if actions else [],
-        approvals=[{**approval, "evidence": "", "duplicates": []} for approval in ledger.actions.approvals(run.id)],
+        approvals=[{**approval, "evidence": "", "duplicates": []} for approval in waiting],
         notices=[alert for alert in ledger.entries.alerts(run.id) if not labels.outdated(alert, actions)],
     )
 
@@ -62,9 +63,12 @@ def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:
 
     They cover the earlier runs that the answer tells of, and a confirmation that this request let lapse.
     """
-    run, heard = ledger.runs.get(given["run"]), ledger.entries.latest(given["run"], "consent")
-    actions = ledger.actions.of_run(run.id)
-    again, say = {action.digest for action in actions}, ledger.runs.phrases(run.id)
+    return _beside(ledger, ledger.runs.get(given["run"]), ledger.runs.phrases(given["run"]), given, every=every)
+
+
+def _beside(ledger: Ledger, run: Run, say: Phrases, given: Result, *, every: bool = False) -> list[str]:
+    heard, actions = ledger.entries.latest(run.id, "consent"), ledger.actions.of_run(run.id)
+    again = {action.digest for action in actions}
     asked = map(ledger.actions.get, Consent(**heard).actions if heard else ())
     groups = [ledger.actions.of_run(other) for other in (run.ending.opens_with if run.ending else ())]
     groups += [[action for action in asked if action.digest not in again], actions]
@@ -78,6 +82,7 @@ def beside(ledger: Ledger, given: Result, *, every: bool = False) -> list[str]:
 
 def for_chat(services: Services, given: Result, *, keyed: bool) -> str:
     ledger, tools = services.ledger, {name for worker in services.team.workers for name in services.tools(worker)}
-    ending = ledger.runs.get(given["run"]).ending
-    told = () if ending and ending.for_a_program else beside(ledger, given)  # a program finds them in `actions`
-    return outcome.for_chat(ledger.runs.phrases(given["run"]), given, told, tools, keyed=keyed)
+    run, say = ledger.runs.get(given["run"]), ledger.runs.phrases(given["run"])
+    # A program finds them in `actions`.
+    told = () if run.ending and run.ending.for_a_program else _beside(ledger, run, say, given)
+    return outcome.for_chat(say, given, told, tools, keyed=keyed)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 from pydantic import BaseModel
@@ -66,8 +67,12 @@ class Log:
     summary: Summary
     turns: Sequence[Run]
     """The runs that the summary does not cover."""
-    waiting: Sequence[str]
-    """The actions of earlier runs that wait for a person, newest first."""
+
+    @cached_property
+    def waiting(self) -> list[str]:
+        """The actions of earlier runs that wait for a person, newest first."""
+        actions = self.services.ledger.actions.for_a_person(self.run.thread) if self.turns else []
+        return [str(action.call) for action in reversed(actions) if action.run != self.run.id]
 
     def told(self, budget: int, unknown_to: str = "") -> str:
         """The summary and the latest turns. A worker gets those that it missed, and the user's words on top."""
@@ -86,7 +91,7 @@ class Log:
         """Adds what the user has said and the worker's prompt lacks: in its turn if `told` has that, or else before."""
         services, run, limit = self.services, self.run, self.run.limits.transcript_tokens
         verbatim = budget >= VERBATIM_FROM
-        said = [one for one in user_words(services, run) if verbatim or one.standing]
+        said = [one for one in user_words(services, run, self.summary) if verbatim or one.standing]
         if not (said := pins.lacking(said, [clip(run.request, limit // 4) if verbatim else ""])):
             return told
         latest = islice(services.ledger.handoffs.newest_first(run.id, page=_GOALS), _GOALS)
@@ -122,7 +127,7 @@ class Log:
 
     def old_words(self) -> list[Piece]:
         """All but those of the last two turns."""
-        old = [one for one in user_words(self.services, self.run) if one.entry < self.turns[-2].entry]
+        old = [one for one in user_words(self.services, self.run, self.summary) if one.entry < self.turns[-2].entry]
         return [*(one for one in old if one.standing), *pins.distinct([one for one in old if not one.standing])]
 
 
@@ -131,9 +136,9 @@ def _room(run: Run, budget: int) -> int:
     return min(budget, run.limits.transcript_tokens // 4)
 
 
-def user_words(services: Services, run: Run) -> list[Piece]:
+def user_words(services: Services, run: Run, summary: Summary | None = None) -> list[Piece]:
     """The standing instructions, and then all that the user has said since they were quoted."""
-    summary = _summary(services, run, THREAD)
+    summary = summary or _summary(services, run, THREAD)
     until, laid = summary.quoted_until or (0, 0), enumerate(summary.standing, -len(summary.standing))
     pinned = services.ledger.entries.of_thread(run.thread, "pin", "intake", after=until[0] - 1, most=2000)
     since = (one for pin in pinned for one in pins.pieces(pin.body["text"], pin.id) if (one.entry, one.start) > until)
@@ -173,9 +178,7 @@ def _summary(services: Services, run: Run, whose: str) -> Summary:
 def log(services: Services, run: Run) -> Log:
     summary = _summary(services, run, THREAD)
     turns = services.ledger.runs.of_thread(run.thread, after=summary.until, before=run.entry)
-    actions = services.ledger.actions.for_a_person(run.thread) if turns else []
-    waiting = [str(action.call) for action in actions if action.run != run.id]
-    return Log(services, run, summary, turns, waiting[::-1])
+    return Log(services, run, summary, turns)
 
 
 def fold_log(services: Services, run: Run) -> None:
