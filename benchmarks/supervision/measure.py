@@ -2,6 +2,7 @@
 
 import gc
 import sqlite3
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -16,6 +17,8 @@ from systems import Setting, System
 
 from signoff.models import prices
 from signoff.team.schema import Model
+
+_READERS = ("signoff.policies", "signoff.ledger", "signoff.routing", "signoff.work")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def measure(
         connection.execute("PRAGMA synchronous = NORMAL")  # as Signoff's ledger has it
         graph = system.build(Setting(endpoint.url(), hops, Path(folder), durability and SqliteSaver(connection)))
         config = {"configurable": {"thread_id": "audit"}, "recursion_limit": 10 * hops + 100}
+        _forget_texts()
         gc.collect()
         began = time.process_time()
         for _ in range(hops if system.router == "one hop" else 1):
@@ -74,6 +78,14 @@ def measure(
     said = set() if workload.report(0, dense) in answer else set(workload.FACT.findall(answer))
     facts = sum(fact in said for hop in range(hops) for fact in workload.facts(hop, dense))
     return Measured(system.name, calls, facts, cpu, stored, workload.tokens(answer))
+
+
+def _forget_texts() -> None:
+    """Every run has the same reports, and what Signoff has kept of the last run's must not make this one cheaper."""
+    for name, module in list(sys.modules.items()):
+        for kept in vars(module).values() if name.startswith(_READERS) else ():
+            if callable(kept) and hasattr(kept, "cache_info") and (kept.cache_info().maxsize or 0) > 16:
+                kept.cache_clear()
 
 
 def _size(database: Path) -> int:

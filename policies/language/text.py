@@ -93,7 +93,8 @@ def _words(text: str) -> frozenset[str]:
 
 def identifiers(text: str) -> list[str]:
     """Addresses, codes in capitals and words with a digit in them: what a later step may have to repeat exactly."""
-    return list(dict.fromkeys(_IDENTIFIER.findall(text)))
+    unusual = [word for word in text.split() if not (word.isalpha() and word[1:].islower() and word.isascii())]
+    return list(dict.fromkeys(_IDENTIFIER.findall(" ".join(unusual))))
 
 
 def excerpt(text: str, budget: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -30,7 +31,12 @@ class Piece(NamedTuple):
 
     @property
     def plain(self) -> str:
-        return " ".join(self.text.casefold().split())
+        return _plain(self.text)
+
+
+@lru_cache(maxsize=8192)
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def worth_keeping(request: str) -> list[str]:
@@ -88,13 +94,13 @@ def _chosen(said: Sequence[Piece], goal: str, budget: int) -> list[Piece]:
         return list(said)
     said = distinct(said)
     del said[_MOST:-_MOST]
-    stems, about, places = [_stems(piece.text) for piece in said], _stems(goal), range(len(said))
+    stems, about, places = [_stems_of_piece(piece.text) for piece in said], _stems(goal), range(len(said))
     where = defaultdict[str, list[int]](list)
     for place in places:
         for stem in stems[place]:
             where[stem].append(place)
 
-    def rarity(shared: set[str]) -> float:
+    def rarity(shared: Set[str]) -> float:
         return sum(1 / len(where[stem]) for stem in sorted(shared))
 
     def with_sequel(place: int) -> set[int]:
@@ -121,8 +127,11 @@ def _chosen(said: Sequence[Piece], goal: str, budget: int) -> list[Piece]:
     return [said[place] for place in sorted(kept)]
 
 
-def _stems(text: str) -> set[str]:
-    return {pair or start for pair, start in _STEM.findall(text.casefold())}
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(pair or start for pair, start in _STEM.findall(text.casefold()))
+
+
+_stems_of_piece = lru_cache(maxsize=8192)(_stems)
 
 
 def listed(said: Sequence[Piece], kept: Set[Piece], elsewhere: Set[Piece]) -> list[tuple[bool, str]]:

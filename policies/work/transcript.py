@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from signoff.domain.contracts import Message, ToolCall
 from signoff.policies.language.text import clip, first, head, identifiers, tokens
@@ -56,10 +57,16 @@ def paged(message: Message, limit: int) -> Message:
 
 def masked(message: Message, limit: int) -> Message:
     """A reference in place of the body. The identifiers stay, because a later write may need one."""
-    kept = " ".join(first(_names(message.text[: limit * 4]), limit // 30))
+    kept = _left_of(message.text[: limit * 4], limit // 30)
     text = f"[Set aside; {READ_ARTIFACT}(id={message.id}) has it. In it: {kept}]"
     calls = tuple(_shortened(call, limit // 10) for call in message.calls)
     return message.model_copy(update={"text": min(message.text, text, key=tokens), "calls": calls})
+
+
+@lru_cache(maxsize=512)
+def _left_of(text: str, budget: int) -> str:
+    """Kept, because the next prompts mask the same messages again."""
+    return " ".join(first(_names(text), budget))
 
 
 def _shortened(call: ToolCall, budget: int) -> ToolCall:

@@ -5,7 +5,7 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -230,6 +230,16 @@ class Entries:
             but=but,
         )
         return [self._entry(row) for row in reversed(rows)]
+
+    def pins(self, thread: str, *, since: int, most: int) -> Sequence[Row]:
+        """The ids and the bodies of the newest, as they are stored. They are many, and are read at every turn."""
+        return self._db.rows(
+            "SELECT id, body FROM entries WHERE thread = :thread AND kind = 'pin' AND agent = 'intake'"
+            " AND id >= :since AND body IS NOT NULL ORDER BY id DESC LIMIT :most",
+            thread=thread,
+            since=since,
+            most=most,
+        )[::-1]
 
     def tool_results(self, thread: str, most: int = 10**9, *, before: int = 2**62) -> list[tuple[str, Message]]:
         """The newest tool messages, oldest first, each with its worker."""

@@ -1,9 +1,10 @@
 """What agents are told of a thread's past, under a budget. The full record stays in the ledger."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 
 from pydantic import BaseModel
@@ -140,9 +141,17 @@ def user_words(services: Services, run: Run, summary: Summary | None = None) -> 
     """The standing instructions, and then all that the user has said since they were quoted."""
     summary = summary or _summary(services, run, THREAD)
     until, laid = summary.quoted_until or (0, 0), enumerate(summary.standing, -len(summary.standing))
-    pinned = services.ledger.entries.of_thread(run.thread, "pin", "intake", after=until[0] - 1, most=2000)
-    since = (one for pin in pinned for one in pins.pieces(pin.body["text"], pin.id) if (one.entry, one.start) > until)
+    pinned = services.ledger.entries.pins(run.thread, since=until[0], most=2000)
+    said = ((_short_pin if len(body) < 2000 else _pin)(entry, body) for entry, body in pinned)
+    since = [one for pieces in said for one in pieces if one[:2] > until]
     return [*(one for place, text in laid for one in pins.pieces(text, place, standing=True)), *since]
+
+
+def _pin(entry: int, body: str) -> Sequence[Piece]:
+    return pins.pieces(json.loads(body)["text"], entry)
+
+
+_short_pin = lru_cache(maxsize=4096)(_pin)
 
 
 def _asked(turn: Run) -> str:

@@ -31,7 +31,7 @@ class Synthesis:
             self._note(Message(role="user", text=self._handoff.goal))
 
     def report(self) -> Report:
-        parts = [self._ledger.handoffs.part(one) for one in self._handoff.inputs]
+        parts = self._ledger.handoffs.named(self._handoff.inputs)
         batches = synthesis.batches(parts, self._size)
         if len(batches) > 1:
             answer, notice = self._in_stages(batches)
