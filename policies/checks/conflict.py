@@ -88,7 +88,8 @@ class Conflict(BuiltIn):
         # After an action, things rightly stand otherwise than an earlier answer found them.
         if not case.others or any(told.ran and told.answers and case.acts(told.answers) for told in case.own):
             return
-        ours = _facts(report.answer)
+        if not (ours := _facts(report.answer)):
+            return
         for worker, other in case.others:
             theirs = _facts(other)
             for subject, fact in ours.items():

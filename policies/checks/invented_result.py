@@ -49,7 +49,11 @@ class InventedResult(BuiltIn):
             quoted = any(match[0] in source.text.lower() for source in case.sources)
             return not quoted and (tool not in ran if tool in tools else not ran)
 
-        if (pasted := _PASTED.search(low)) and missing(pasted) and not _ABOUT_TOOLS.search(asked):
+        if (
+            (pasted := any(mark in low for mark in "<:") and _PASTED.search(low))
+            and missing(pasted)
+            and not _ABOUT_TOOLS.search(asked)
+        ):
             yield f"Your answer shows a tool's call or result, {mend}"
         attempted = any(told.answers for told in case.own)
         for sentence in asserted(report.answer) if _CUES.search(low) else ():

@@ -14,7 +14,7 @@ from signoff.policies.language.text import head, tokens
 
 LONGEST = 200
 """Tokens in a piece. Some scripts mark no end of a sentence."""
-_END = re.compile(r"(?<=[.!?])(?<!\d\.) +|(?<=[\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362]) *|\n\s*")
+_END = re.compile(r"[.!?\n\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362](?:(?<=[.!?])(?<!\d\.) +|(?<=\n)\s*|(?<![.!?]) *)")
 _CUTS = [re.compile(rf".*{end}", re.DOTALL) for end in (r"(?:\D | (?=\D))", r"[^\dA-Za-z.,:/@-]", r"\D")]
 """The best places first: a space that groups no digits, outside a code, and at least outside a run of digits."""
 _NUMBERING = re.compile(r"^[ \t#*]{0,12}(\d{1,3})[.)](?=[ *])", re.MULTILINE)

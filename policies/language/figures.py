@@ -1,6 +1,7 @@
 """Reads the numbers, dates, times and identifiers out of a text, whatever their spelling."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -84,8 +85,11 @@ _TOKEN = re.compile(
 )
 _SUFFIX = re.compile(r"[ \u00a0-]?(?:(?:business|working|calendar) )?([%€£$万亿]|[a-zõ]+)")
 _DIGIT = re.compile(r"\d")
-_LETTERS = re.compile("[a-z]+")
-_NUMBER_WORDS = frozenset(_SPELT | _SCALES)
+_HINT = re.compile(r"[\d@]")
+_NUMBER_WORDS = [
+    word for word in _SPELT | _SCALES if not any(word.startswith(other) for other in _SPELT.keys() - {word})
+]
+_LEAD = len("septiembre., the ")
 _CODE = re.compile(r"\d{1,8}[a-z]+\d[a-z0-9]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d+(?:\.\d+)?")
 _SHORT_TIME = re.compile(r"(?<![\d:])([0-2]?\d):(\d)(?![\d:])")
@@ -96,10 +100,11 @@ def figures(text: str) -> Iterator[Figure]:
     """Every figure in the text, in order."""
     # İ is the one letter whose lower case is longer, which would shift the offsets.
     low = text.replace("İ", "I").replace("\N{EN DASH}", "-").lower()
-    if not _DIGIT.search(low) and "@" not in low and _NUMBER_WORDS.isdisjoint(_LETTERS.findall(low)):
-        return
-    end = 0
-    while token := _TOKEN.search(low, end):
+    hints, end = _hints(low), 0
+    while (hint := bisect_left(hints, end)) < len(hints):
+        # The words long before it can begin no figure.
+        if not (token := _TOKEN.search(low, max(end, low.rfind(" ", end, max(hints[hint] - _LEAD, 0))))):
+            return
         (start, end), word = token.span(), token[0]
         if word.isdecimal():
             figure = _from_digits(text, low, start)
@@ -120,9 +125,20 @@ def figures(text: str) -> Iterator[Figure]:
             yield figure
 
 
+def _hints(low: str) -> list[int]:
+    """Each figure has one of these places in its first word, or at most `_LEAD` characters after its start."""
+    found = [match.start() for match in _HINT.finditer(low)]
+    for word in filter(low.__contains__, _NUMBER_WORDS):
+        at = -1
+        while (at := low.find(word, at + 1)) >= 0:
+            if not "a" <= low[at - 1 : at] <= "z":
+                found.append(at)
+    return sorted(found)
+
+
 def short_times(text: str) -> Iterator[Figure]:
     """Times that a program wrote without padding, such as 9:0. `figures` reads two numbers, as in a score."""
-    for match in _SHORT_TIME.finditer(text):
+    for match in _SHORT_TIME.finditer(text) if ":" in text else ():
         yield Figure("time", match[0], match.start(), keys=(f"{int(match[1]) % 24}:{int(match[2]):02}",))
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 
 def _set(text: str) -> frozenset[str]:
@@ -52,9 +53,9 @@ _WORDS = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _LOWERED = "".join(letter.lower() if letter.isalnum() else " " for letter in map(chr, range(128)))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _BREAK = re.compile(
-    r"\n|(?<=[\u3002\uff01\uff1f])|"
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!Mrs\.)"
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.)(?<!\bNr\.)(?<!\d\d\.(?= [A-Z]\w+ \d{4})) +(?=[^a-z\d ])"
+    r"[.!?\n\u3002\uff01\uff1f](?:(?<![.!?])|"
+    r"(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!Mrs\.)"
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bz\.)(?<!\bNr\.)(?<!\d\d\.(?= [A-Z]\w+ \d{4})) +(?=[^a-z\d ]))"
 )
 _BULLET = re.compile(r"^\s*(?:[-*•>]|#+) ")
 _NUMBERING = re.compile(r"^[ \t#*>•-]{0,12}\(?\d{1,2}(?:\.\d\d?(?=\.))?[.)]\**(?:[ \t]+(?=\S)|(?=[A-Z]))", re.MULTILINE)
@@ -67,7 +68,9 @@ def unnumbered(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """The sentences of a text, without bullets and list numbering."""
-    return [_BULLET.sub("", part).strip() for part in _BREAK.split(unnumbered(text)) if _WORDS.search(part)]
+    text = unnumbered(text)
+    parts = (text[start:end] for start, end in pairwise([0, *(end.end() for end in _BREAK.finditer(text)), len(text)]))
+    return [_BULLET.sub("", part).strip() for part in parts if _WORDS.search(part)]
 
 
 def words(text: str) -> list[str]:
