@@ -24,7 +24,7 @@ _PASTED = re.compile(
     re.MULTILINE,
 )
 _ABOUT_TOOLS = re.compile(r"\b(?:tools?|function.call\w*|json|transcript|trace)\b", re.IGNORECASE)
-_CUES = re.compile(r"tool|returned|called|invoked|\bran\b|checked|searched|queried|consulted|looked")
+_CUES = ("tool", "returned", "called", "invoked", " ran ", "checked", "searched", "queried", "consulted", "looked")
 _FAILURE = re.compile("error|fail|refus|denied|could not|couldn't|timed out|not found")
 
 
@@ -56,7 +56,7 @@ class InventedResult(BuiltIn):
         ):
             yield f"Your answer shows a tool's call or result, {mend}"
         attempted = any(told.answers for told in case.own)
-        for sentence in asserted(report.answer) if _CUES.search(low) else ():
+        for sentence in asserted(report.answer) if any(cue in low for cue in _CUES) else ():
             said = sentence.lower()
             match = _CONSULTED.search(said) or _TOOL_SAID.search(said)
             if not match or hedged(said[: match.start()]) or (attempted and _FAILURE.search(low)):

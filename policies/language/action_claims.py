@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from signoff.policies.language.sentences import is_question, sentences
+from signoff.policies.language.text import words
 
 Kind = Literal["refund", "pay", "remove", "create", "change", "send", "any"]
 Voice = Literal["own", "passive", "bare"]
@@ -86,7 +87,7 @@ def hedged(lead: str) -> bool:
 
 
 def action_claims(answer: str) -> Iterator[ActionClaim]:
-    if _VERBS.keys().isdisjoint(_PAST.findall(answer.lower())):
+    if words(answer).isdisjoint(_VERBS):
         return
     for sentence in asserted(answer):
         low = sentence.lower()

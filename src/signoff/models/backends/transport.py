@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Generator, Mapping
+from contextlib import closing
 from functools import cache
 from queue import Empty, SimpleQueue
 
@@ -50,9 +51,13 @@ def post(
         url.copy_with(userinfo=b"") if url.userinfo else url,
     )
 
+    sent, patience = {**client.headers, **headers}, httpx.Timeout(seconds).as_dict()
+
     def read() -> None:
         try:
-            with client.stream("POST", bare, auth=login, headers=headers, content=content, timeout=seconds) as response:
+            # Not the client's own request, which would carry the cookies that another team's call was given.
+            request = httpx.Request("POST", bare, headers=sent, content=content, extensions={"timeout": patience})
+            with closing(client.send(request, auth=login, stream=True)) as response:
                 arrivals.put(response)
                 size = 0
                 for piece in response.iter_bytes():
