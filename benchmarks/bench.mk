@@ -6,7 +6,7 @@ PARTS := isolation async shadow probing published_rules branches objects all
 # Those that are timed come first, and the embedded model's, which take longest, last.
 BENCHMARKS := supervision-cost supervision-overhead supervision-growth search-speed tables startup-call startup-commands queries desk serving \
   aegra-1 aegra-2 load faults async-review async-review-busy latency routing routing-german doubt-fit search-accuracy search-languages search-multilingual cascade-fit cascade \
-  keep-rule context-6000 context-1500 rules provenance checks judge-passages consent guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
+  keep-rule context-6000 context-1500 rules provenance checks judge-passages consent bill guarantees $(PARTS:%=guarantees-%) xquad chinook defaults \
   small-reader small-judge
 
 RECORD = @benchmarks/record.sh $(@D)
@@ -108,6 +108,9 @@ $(OUT)/latency/result.txt: | data-tau-airline .venv/installed
 
 $(OUT)/consent/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/consent.py $(ON_DATA) --out $(@D)
+
+$(OUT)/bill/result.txt: | data-tau-airline .venv-bench/installed
+	$(RECORD) env PYTHONPATH=benchmarks/airline:benchmarks/supervision .venv-bench/bin/python benchmarks/airline/bill $(ON_DATA) --out $(@D)
 
 $(OUT)/small-reader/result.txt: | data-tau-airline .venv/installed
 	$(RECORD) $(BIN)/python benchmarks/airline/small_reader.py $(ON_DATA) --out $(@D)

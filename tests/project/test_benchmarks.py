@@ -95,6 +95,28 @@ def test_the_consent_benchmark_sorts_replies_and_counts_what_claimed_sends_back(
     assert "sent back: 1 of 7" in printed
 
 
+SIGNOFFS_BILL = """
+import sys
+from pathlib import Path
+import desks, ours
+from recorded_runs import records
+
+folder = Path(sys.argv[2])
+[record] = recorded = records(folder)
+talk = ours.Conversation(record, desks.write_teams(folder, recorded, folder)[1], desks.desk(record))
+talk.play()
+print(*sorted({call.agent for call in talk.wire.calls if call.input and call.output}), len(talk.wire.turns))
+"""
+
+
+def test_the_bill_meters_the_router_the_reader_and_the_judge_of_a_team_as_init_writes_it(tmp_path):
+    (tmp_path / "play.py").write_text(SIGNOFFS_BILL)
+    path = os.pathsep.join(str(BENCHMARKS / folder) for folder in ("airline/bill", "airline", "supervision"))
+    run = [*cancelling("Yes, that is the trip")[:-1], "Die Buchung ZX81AB ist jetzt storniert."]
+    printed = airline(tmp_path, tmp_path / "play.py", run, PYTHONPATH=path)
+    assert printed == "cancelling reader reviewer router 2\n"
+
+
 def test_the_small_readers_benchmark_resumes_and_judges_a_reply_without_its_write(tmp_path):
     (tmp_path / "tiny.gguf").write_text("GGUF")
     reading = {"done": ["cancel_reservation"], "not_done": [], "asks": False, "sure": True}
