@@ -15,7 +15,8 @@ def _added(chat: Any, writes: Sequence[Any]) -> Any:
 
 class Input(TypedDict):
     # A plain channel is saved whole at every step, so a thread's bytes would grow with the square of its turns.
-    messages: Annotated[list[AnyMessage], DeltaChannel(_added, snapshot_frequency=1000)]
+    # Each turn walks the checkpoints since the last whole copy, so those are made every 100 turns.
+    messages: Annotated[list[AnyMessage], DeltaChannel(_added, snapshot_frequency=200)]
 
 
 class State(Input):

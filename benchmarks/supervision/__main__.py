@@ -14,7 +14,7 @@ import workload
 from endpoint import Host
 from measure import Measured, measure
 
-SHORT, LONG, REPEATS = 10, 50, 5
+SHORT, LONG, FEW, REPEATS = 10, 50, 60, 5
 
 
 def table(title: str, rows: Sequence[dict[str, object]]) -> str:
@@ -101,25 +101,31 @@ def overhead(host: Host) -> Iterator[str]:
 
 
 def growth(host: Host) -> Iterator[str]:
+    """A short run is measured twice before the long one and twice after it, so that a change of pace hits both."""
     rows = []
-    for system, durability, sizes in (
-        (systems.EVERY_HOP, "async", (60, 600, 1000)),
-        (systems.TURNS, None, (60, 600)),
-        (systems.TURNS, "async", (60, 600)),
+    for system, durability, most in (
+        (systems.EVERY_HOP, "async", 1000),
+        (systems.TURNS, None, 600),
+        (systems.TURNS, "async", 600),
+        (systems.BARE_CHAT, "async", 600),
     ):
-        for hops in sizes:
-            run = measure(host, system, hops, durability)
-            routing = max(call.input + call.output for call in run.calls if call.agent == "router")
-            rows.append(
-                {
-                    "system": system.name + ("" if durability else ", ledger only"),
-                    "hops": f"{hops:,}",
-                    "largest routing call": f"{routing:,}",
-                    "MB": f"{run.stored / 1e6:.2f}",
-                    "kB a hop": f"{run.stored / 1e3 / hops:.1f}",
-                    "CPU ms a hop": f"{run.cpu * 1000 / hops:.1f}",
-                }
-            )
+        measure(host, system, 4, durability)
+        *shorts, long = (measure(host, system, hops, durability) for hops in (FEW, FEW, most))
+        shorts += [measure(host, system, FEW, durability) for _ in range(2)]
+        at_first, later = statistics.median(run.cpu for run in shorts) * 1000 / FEW, long.cpu * 1000 / most
+        routing = (
+            max((c.input + c.output for c in run.calls if c.agent == "router"), default=0) for run in (shorts[0], long)
+        )
+        rows.append(
+            {
+                "system": system.name + ("" if durability else ", ledger only"),
+                "hops": f"{FEW}; {most:,}",
+                "largest routing call": "; ".join(f"{tokens:,}" for tokens in routing),
+                "kB a hop": f"{shorts[0].stored / 1e3 / FEW:.1f}; {long.stored / 1e3 / most:.1f}",
+                "CPU ms a hop": f"{at_first:.1f}; {later:.1f}",
+                "times as much": f"{later / at_first:.2f}",
+            }
+        )
     yield table("Growth", rows)
 
 

@@ -19,6 +19,7 @@ from langgraph.types import Checkpointer
 from langgraph_supervisor import create_supervisor
 
 import signoff
+from signoff.graphs.state import State
 from signoff.models.backends.protocol import AGENT_HEADER
 
 
@@ -90,6 +91,13 @@ def fixed_edges(at: Setting) -> Pregel:
     return graph.compile(at.checkpointer)
 
 
+def bare_chat(at: Setting) -> Pregel:
+    """One node, with Signoff's state. Its model sees only the last message, so all growth is LangGraph's."""
+    model = _model(at, workload.WORKERS[0], CHEAP)
+    graph = StateGraph(State).add_node("answer", lambda state: {"messages": [model.invoke(state["messages"][-1:])]})
+    return graph.add_edge(START, "answer").compile(at.checkpointer)
+
+
 def team(at: Setting, supervising: str = CHEAP, flow: bool = False, rubric: str = "", **more: object) -> Pregel:
     """Signoff with its defaults, but for the limits. `more` are further sections of the team file."""
     workers = {name: {"does": workload.does(name), "review": {"rubric": rubric}} for name in workload.WORKERS}
@@ -132,6 +140,7 @@ SIGNOFF = (
     System("Signoff, a plan with every step model-reviewed", partial(team, rubric="The report meets its goal.")),
 )
 TURNS = System("Signoff, one hop a turn", team, "one hop")
+BARE_CHAT = System("a bare graph of one node", bare_chat, "one hop")
 LEVERS = (
     System("cheap model", partial(supervisor, model=CHEAP)),
     System("summaries", partial(tools, summarizer=STRONG)),
