@@ -6,9 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
+from string import ascii_uppercase, digits, whitespace
 from typing import Any
 
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]++|[.!?](?!\s))*+[.!?。！？]?")  # noqa: RUF001
+_KINDS = bytes.maketrans(f"{digits}@{ascii_uppercase}{whitespace}".encode(), b"1" * 11 + b"A" * 26 + b" " * 6)
 _DIGIT = re.compile(r"\d")
 _IDENTIFIER = re.compile(
     r"(?<![\w@.+-])(?:[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
@@ -93,8 +95,12 @@ def _words(text: str) -> frozenset[str]:
 
 def identifiers(text: str) -> list[str]:
     """Addresses, codes in capitals and words with a digit in them: what a later step may have to repeat exactly."""
-    unusual = [word for word in text.split() if not (word.isalpha() and word[1:].islower() and word.isascii())]
-    return list(dict.fromkeys(_IDENTIFIER.findall(" ".join(unusual))))
+    kinds, found = text.encode("ascii", "replace").translate(_KINDS).replace(b"AAAAA", b"11111") + b" ", []
+    end = 0
+    while (at := kinds.find(b"1", end)) >= 0:  # the pattern is slow, so it gets only the words that could hold one
+        start, end = kinds.rfind(b" ", 0, at) + 1, kinds.find(b" ", at)
+        found += _IDENTIFIER.findall(text, start, end)
+    return list(dict.fromkeys(found))
 
 
 def excerpt(text: str, budget: int) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from signoff.domain.contracts import Message, ToolCall
 from signoff.policies.language.text import clip, first, head, identifiers, tokens
@@ -20,7 +19,7 @@ class Fitted:
 
 
 def size(message: Message) -> int:
-    return 4 + tokens(message.text) + sum(8 + tokens(str(call)) for call in message.calls)
+    return 4 + tokens(message.text) + (sum(8 + tokens(str(call)) for call in message.calls) if message.calls else 0)
 
 
 def turns(messages: Sequence[Message]) -> list[Turn]:
@@ -57,16 +56,12 @@ def paged(message: Message, limit: int) -> Message:
 
 def masked(message: Message, limit: int) -> Message:
     """A reference in place of the body. The identifiers stay, because a later write may need one."""
-    kept = _left_of(message.text[: limit * 4], limit // 30)
+    kept = " ".join(first(_names(message.text[: limit * 4]), limit // 30))
     text = f"[Set aside; {READ_ARTIFACT}(id={message.id}) has it. In it: {kept}]"
+    if not message.calls and tokens(message.text) <= tokens(text):
+        return message
     calls = tuple(_shortened(call, limit // 10) for call in message.calls)
     return message.model_copy(update={"text": min(message.text, text, key=tokens), "calls": calls})
-
-
-@lru_cache(maxsize=512)
-def _left_of(text: str, budget: int) -> str:
-    """Kept, because the next prompts mask the same messages again."""
-    return " ".join(first(_names(text), budget))
 
 
 def _shortened(call: ToolCall, budget: int) -> ToolCall:
