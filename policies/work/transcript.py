@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from signoff.domain.contracts import Message, ToolCall
 from signoff.policies.language.text import clip, first, head, identifiers, tokens
 
+MOST_HANDOFFS = 20
+"""Of a worker's earlier ones, in a transcript that does not fit unless it is masked."""
 READ_ARTIFACT = "read_artifact"
 READ_UPLOAD = "read_upload"
 Turn = list[Message]
@@ -112,6 +115,22 @@ def fit(messages: Sequence[Message], limit: int, room: int, pinned: int = -1) ->
         [message for place, turn in enumerate(whole) for message in (turn if place == goal else shown.get(place, ()))],
         [turn for place, turn in enumerate(whole) if place != goal and place not in shown],
     )
+
+
+def to_fold(messages: Sequence[Message], limit: int) -> list[Turn]:
+    """The oldest turns of a worker's earlier handoffs, once they take over two thirds of `limit`.
+
+    Masking is tried first. But a hundred references tell a model less than a summary does, and cost more at every call.
+    """
+    if sum(map(size, messages)) <= limit * 2 // 3:
+        return []
+    if fit(messages, limit, limit * 2 // 3).dropped:
+        return fit(messages, limit, limit // 3).dropped
+    whole = turns(messages)
+    handoffs = list(dict.fromkeys(turn[0].handoff for turn in whole))
+    if len(handoffs) <= MOST_HANDOFFS:
+        return []
+    return list(takewhile(lambda turn: turn[0].handoff != handoffs[-MOST_HANDOFFS // 2], whole))
 
 
 def remembered(known: Sequence[str], dropped: Sequence[Turn], budget: int) -> list[str]:

@@ -5,9 +5,11 @@ from collections import Counter
 import pytest
 
 import signoff
+from signoff.domain.contracts import Message
 from signoff.domain.records import Caller
 from signoff.ledger import database, open_ledger
 from signoff.ledger.verify import verify
+from signoff.policies.work import transcript
 from signoff.team.schema import Limits
 from signoff.testing import Script, plan
 
@@ -36,6 +38,16 @@ def test_a_late_hop_reads_as_many_rows_as_an_earlier_one_and_its_router_knows_ho
     brief = [request for request in script.requests if request.agent == "router"][-1].text
     assert f"{HOPS}. notes (Count lot {HOPS})" in brief
     assert f"({HOPS - brief.count('. notes (')} other steps)" in brief
+
+
+@pytest.mark.parametrize(("handoffs", "words", "folded"), [(20, 600, 0), (21, 600, 11), (100, 5, 0)])
+def test_many_handoffs_that_fit_only_as_references_are_folded_but_for_the_last_ten(handoffs, words, folded):
+    said = [
+        Message(role=role, text="word " * length, id=2 * place + (role != "user"), handoff=f"h{place}")
+        for place in range(handoffs)
+        for role, length in (("user", 3), ("assistant", words))
+    ]
+    assert [message for turn in transcript.to_fold(said, 12_000) for message in turn] == said[: 2 * folded]
 
 
 @pytest.mark.parametrize(

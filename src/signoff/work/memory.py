@@ -202,11 +202,10 @@ def fold_log(services: Services, run: Run) -> None:
 
 
 def history(services: Services, run: Run, handoff: Handoff, limit: int) -> tuple[Summary, list[Message]]:
-    """A worker's transcript from the thread's other runs. What masking cannot make room for is folded first."""
+    """A worker's transcript from the thread's other runs. What is too much even when masked is folded first."""
     summary = _summary(services, run, handoff.worker)
     messages = _unfolded(services, run, handoff.worker, summary)
-    if services.team.uses("summarizer") and transcript.fit(messages, limit, limit * 2 // 3).dropped:
-        old = transcript.fit(messages, limit, limit // 3).dropped
+    if services.team.uses("summarizer") and (old := transcript.to_fold(messages, limit)):
         known = tuple(transcript.remembered(summary.identifiers, old, limit // 8))
         # A turn counts from its call: the result of one that waited for approval is recorded after later turns.
         lines = {turn[0].id: clip("\n".join(map(_said, turn)), 300) for turn in old}
