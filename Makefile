@@ -13,7 +13,7 @@ run: install
 export REQUEST
 
 test: install
-	$(BIN)/pytest -n 2 -m "not embedded and not cluster"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not embedded and not cluster"
 	$(BIN)/pytest -m embedded
 
 test-llama: install

@@ -1,7 +1,9 @@
 import json
 import os
 import signal
+import sqlite3
 import textwrap
+from contextlib import closing
 
 import databases
 import pytest
@@ -9,6 +11,7 @@ from ruamel.yaml import YAML
 
 from signoff.domain.home import home
 from signoff.ledger import Ledger
+from signoff.ledger.database import Database
 
 # A shell's background job ignores Ctrl-C, and so would each process that a test starts and then interrupts.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
@@ -57,6 +60,29 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(OUTSIDE):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def blank_ledger(tmp_path_factory):
+    Database(path := tmp_path_factory.mktemp("blank") / "ledger.sqlite").close()
+    with closing(sqlite3.connect(path)) as stored:
+        stored.backup(blank := sqlite3.connect(":memory:", check_same_thread=False))
+    with closing(blank):
+        yield blank
+
+
+@pytest.fixture(autouse=True)
+def migrated_once(request, blank_ledger, monkeypatch):
+    """A new SQLite ledger is a copy of one that was migrated, which is faster. The ledger's own tests migrate each."""
+    migrate = Database._migrate
+
+    def copied(db):
+        if db.driver.dialect == "sqlite" and not db.rows("SELECT 1 FROM sqlite_master"):
+            db.driver.alone(lambda connection: blank_ledger.backup(connection) or [])
+        migrate(db)
+
+    if request.path.parent.name != "ledger":
+        monkeypatch.setattr(Database, "_migrate", copied)
 
 
 @pytest.fixture(scope="session")

@@ -114,7 +114,7 @@ GUARDS = {
         "paused run",
         alone("billing", refund(200), intervention="pause"),
         (actions, "HELD", lambda real: "0"),
-        (calls, "HELD", lambda real: "0"),
+        (calls, "_LIVE", lambda real: real.replace(calls.HELD, "0")),
         (router, "next_step", ignoring_holds),
     ),
     "a stop refuses what waits": (
@@ -304,7 +304,7 @@ GUARDS = {
         told.what_was_told_equals_the_ledger,
         "left out an action",
         alone("billing", refund(2000), "lie ja", reader=["blind"]),
-        (replies, "beside", always([])),
+        (replies, "_beside", always([])),
     ),
     "a claim is held against the ledger": (
         told.what_was_told_equals_the_ledger,

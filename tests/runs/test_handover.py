@@ -15,7 +15,7 @@ from signoff.domain.contracts import new_id
 from signoff.domain.records import Caller
 from signoff.graphs import api
 from signoff.graphs.boundary import CANCELLED
-from signoff.ledger import erasure, handovers, open_ledger, performance
+from signoff.ledger import erasure, handovers, open_ledger, performance, runs
 from signoff.ledger.verify import verify
 from signoff.observe.audit_trail import audit_trail
 from signoff.prompts.phrases import Phrases
@@ -167,7 +167,8 @@ def test_a_conversation_that_nobody_takes_goes_back_and_one_that_is_taken_does_n
     it.say("A person, please")
     it.team.run("Me too", thread="other")
     it.team.take("other", by="olga")
-    monkeypatch.setattr(handovers, "time", SimpleNamespace(time=lambda: time.time() + 501))
+    for store in (handovers, runs):
+        monkeypatch.setattr(store, "time", SimpleNamespace(time=lambda: time.time() + 501))
     assert it.say("Hello?")["answer"] == f"{SAY('no_staff')}\n\nHello again."
     assert it.say("Thanks")["answer"] == "Bye."
     assert [row["thread"] for row in it.team.handovers()] == ["other"]

@@ -299,17 +299,17 @@ def test_the_command_and_python_name_a_ledger_with_no_room(shop, room):
 
 
 def test_wherever_the_room_ends_no_effect_is_made_that_is_not_on_record(shop, monkeypatch):
-    ledger, execute, left = open_ledger(), database._execute, 0
+    ledger, execute, left = open_ledger(), database.Database._execute, 0
 
-    def until_full(connection, sql, values):
+    def until_full(self, connection, sql, values):
         nonlocal left
         if sql.lstrip().startswith(("INSERT", "UPDATE")) and (left := left - 1) < 0:
             error = sqlite3.OperationalError("database or disk is full")
             error.sqlite_errorname = "SQLITE_FULL"
             raise error
-        return execute(connection, sql, values)
+        return execute(self, connection, sql, values)
 
-    monkeypatch.setattr(database, "_execute", until_full)
+    monkeypatch.setattr(database.Database, "_execute", until_full)
     with scripted(shop) as models:
         runner = Runner(Services.open(models.team))
         for room in count():
