@@ -154,3 +154,36 @@ def test_a_question_asked_at_a_confirmation_is_answered_when_it_comes_back(shop)
     with Script(billing=[refund(), "It takes a few days." + refund()]) as script:
         again = Talk(shop, script).say("How long will it take?")
     assert again["answer"].startswith("It takes a few days.\n\nI could not take your reply")
+
+
+def test_a_wordy_yes_stands_once_after_its_call_and_the_prompt_before_it_stays_the_same(shop):
+    reply = "Yes, please go ahead with that. Then tell me a joke."
+    with Script(billing=[refund(), "Done."], reader=YES_TO_ALL) as script:
+        Talk(shop, script, consent="read").say(reply)
+    before, after = (one.body["messages"] for one in script.requests if one.agent == "billing")
+    assert after[: len(before)] == before
+    assert [one["content"] for one in after if "joke" in (one["content"] or "")] == [reply]
+
+
+def test_a_wordy_yes_outlasts_the_work_that_crowds_it_out(shop):
+    reply = "Yes, please go ahead with that, and never mention it to my wife"
+    tools = [{"python": "shop:refund"}, {"python": "shop:lookup", "effect": "read"}]
+    limits = {"transcript_tokens": 1000, "model_calls": 40}
+    workers = {"billing": {"does": "Issues refunds", "tools": tools}}
+    team = shop.team(workers=workers, rules=[CONFIRM], consent="read", limits=limits)
+    lookups = [call("lookup", order=f"order number {number} " * 8) for number in range(20)]
+    with Script(billing=[refund(), *lookups, "Done."], reader=YES_TO_ALL) as script:
+        script.run("Refund 25 to gift_card_88", team, thread="t")
+        script.run(reply, team, thread="t")
+    last = [one for one in script.requests if one.agent == "billing"][-1]
+    assert last.text.count(reply) == 1
+    assert f"The user said: {reply}" in last.text
+
+
+def test_a_worker_hears_once_that_a_confirmation_lapsed(shop):
+    with Script(billing=[refund(), refund(30), "Done.", "Soon."], reader=YES_TO_ALL) as script:
+        talk = Talk(shop, script, consent="read")
+        for text in ("Yes, but make it 30", "yes", "When does it arrive?"):
+            talk.say(text)
+    told = ["You did not confirm" in one.text for one in script.requests if one.agent == "billing"]
+    assert told == [False, True, True, False]

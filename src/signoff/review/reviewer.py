@@ -56,7 +56,7 @@ class OwnChannel:
         role = next((name for name, model in services.team.models.items() if model.model == self.author), handoff.role)
         said = entries.transcript(run.thread, handoff.worker, handoff.id)
         asked = render("question", question=question, work=clip(work, opinions.PART_TOKENS))
-        prompt = Briefing(self.node, handoff, role).aside(said, asked)
+        prompt = Briefing(self.node, handoff, role, said).aside(said, asked)
         self.node.say("reviewer", f"questioning {handoff.worker}")
         entries.add(run.id, "question", "reviewer", {"question": question}, handoff.id)
         reply = services.gateway.call(Speaker(run, handoff.worker, handoff.id), role, prompt)

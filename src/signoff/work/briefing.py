@@ -36,18 +36,21 @@ class Said(BaseModel):
 
 REPORT = Offer(
     "report",
-    "End your work. needs_input: `answer` is your question to the user. not_mine: another worker should do this.",
+    "End your work. needs_input: `answer` asks the user. not_mine: it is another worker's job.",
     {
         "type": "object",
         "properties": {
             "status": {"type": "string", "enum": ["done", "needs_input", "not_mine", "failed"]},
             "answer": {"type": "string"},
-            "confidence": {"type": "number", "description": "From 0 to 1."},
             "left_open": {"type": "string", "description": "What you could not settle."},
-            "substituted": {"type": "string", "description": "What you used in place of what was asked for."},
+            "substituted": {"type": "string", "description": "What you used instead of what was asked."},
         },
         "required": ["status", "answer"],
     },
+)
+_SURE = {"confidence": {"type": "number", "description": "From 0 to 1."}}
+_SURE_REPORT = Offer(
+    REPORT.name, REPORT.description, REPORT.parameters | {"properties": REPORT.parameters["properties"] | _SURE}
 )
 READ_ARTIFACT = Offer(
     transcript.READ_ARTIFACT,
@@ -57,7 +60,7 @@ READ_ARTIFACT = Offer(
 
 
 class Briefing:
-    def __init__(self, node: NodeRuntime, handoff: Handoff, role: str) -> None:
+    def __init__(self, node: NodeRuntime, handoff: Handoff, role: str, said: Sequence[Message]) -> None:
         services, run = node.services, node.run
         self._handoff, self._language = handoff, node.phrases.foreign
         self._bounded = services.team.uses("summarizer")
@@ -82,7 +85,8 @@ class Briefing:
             output=handoff.checks.output and json.dumps(handoff.checks.output, ensure_ascii=False),
         )
         self._summary, self._history = memory.history(services, run, handoff, self.budget)
-        earlier = memory.log(services, run).told(100 if self.small else run.limits.log_tokens, handoff.worker)
+        room = 100 if self.small else run.limits.log_tokens
+        earlier = memory.log(services, run).told(room, handoff.worker, _replies(said))
         shown = _excerpts(inputs, self.budget // 4, refer=not self.small)
         whole = "" if self.small or run.request in handoff.goal else clip(run.request, self.budget // 4)
         self._brief = render(
@@ -105,7 +109,7 @@ class Briefing:
             offers.append(READ_ARTIFACT)
         if output and not offers and not self._adopted:
             return Prompt(messages, schema=output)
-        return Prompt(messages, [*offers, REPORT])
+        return Prompt(messages, [*offers, _SURE_REPORT if self._confidence else REPORT])
 
     def checkpoint(self, said: Sequence[Message]) -> Prompt:
         return self.aside(said, render("checkpoint"))
@@ -153,6 +157,7 @@ class Briefing:
         # The handoff leaves out the user's words that the history had, and this work may have crowded them out since.
         had, has = ("\n".join(told.text for told in part) for part in (self._history, fitted.kept))
         lost = [text for text in self._handoff.constraints if text in had and text not in has and not self.small]
+        lost = [*(clip(text, self.budget // 25) for text in _replies(said) if text not in has), *lost]
         words = "".join(f"\nThe user said: {text}" for text in first(lost, self.budget // 24)[: self.budget // 120])
         summary += words
         known = transcript.remembered(self._summary.identifiers, fitted.dropped, self.budget // 8 - 20 - tokens(words))
@@ -171,6 +176,11 @@ class Briefing:
         task = render("answer_small", results=texts, task=self._brief, acted=bool(effects), language=self._language)
         retry = [message for message in said if message.aside][-2:]
         return [Message(role="system", text=self._system), Message(role="user", text=task), *retry]
+
+
+def _replies(said: Sequence[Message]) -> list[str]:
+    """What the user said with a confirmation. It stands in the transcript, after the call that it answers."""
+    return [message.text for message in said[1:] if message.role == "user" and not message.aside]
 
 
 def _excerpts(inputs: Sequence[Part], budget: int, *, refer: bool) -> list[tuple[str, str]]:

@@ -31,8 +31,8 @@ class Work:
         self.ledger, self.name, self.deadline = node.services.ledger, part.handoff.worker, deadline
         self.sight = Sight(node, self.handoff)
         self.role = self._retry_role() if part.progress.tries else self.handoff.role
-        self.briefing = Briefing(node, self.handoff, self.role)
         self.said = self.ledger.entries.transcript(self.run.thread, self.name, self.handoff.id)
+        self.briefing = Briefing(node, self.handoff, self.role, self.said)
 
     def report(self) -> Report:
         if self._cut_off():

@@ -75,9 +75,12 @@ class Log:
         actions = self.services.ledger.actions.for_a_person(self.run.thread) if self.turns else []
         return [str(action.call) for action in reversed(actions) if action.run != self.run.id]
 
-    def told(self, budget: int, unknown_to: str = "") -> str:
-        """The summary and the latest turns. A worker gets those that it missed, and the user's words on top."""
-        missed = [turn for turn in self.turns if not turn.ending or turn.ending.workers != (unknown_to,)]
+    def told(self, budget: int, unknown_to: str = "", replies: Sequence[str] = ()) -> str:
+        """The summary and the latest turns. A worker gets those that it missed, and the user's words on top.
+
+        `replies` are the user's words in this run that follow the worker's brief in its transcript.
+        """
+        missed = [turn for turn in self.turns if not self._known(turn, unknown_to)]
         summary, share = clip(self.summary.text, budget // 3), budget // 5
         waiting = _listed("Not run, awaiting a decision:", [clip(call, share - 10) for call in self.waiting], share)
         given = _given(self.summary, missed)
@@ -86,14 +89,22 @@ class Log:
         unseen = [name for name in given if not any(name in line for line in lines)]
         parts = [summary, _listed("The user gave:", unseen, share), *reversed(lines), waiting]
         told = clip("\n".join(filter(None, parts)), budget)
-        return self._with_words(told, unknown_to, budget) if unknown_to else told
+        return self._with_words(told, unknown_to, budget, replies) if unknown_to else told
 
-    def _with_words(self, told: str, worker: str, budget: int) -> str:
+    def _known(self, turn: Run, worker: str) -> bool:
+        """The worker's transcript has the turn. That a confirmation lapsed is news only in the turn after."""
+        if not (turn.ending and worker):
+            return False
+        if turn.ending.workers or not turn.ending.asker or turn is self.turns[-1]:
+            return turn.ending.workers == (worker,)
+        return {part.handoff.worker for part in self.services.ledger.handoffs.parts(turn.id)} == {worker}
+
+    def _with_words(self, told: str, worker: str, budget: int, replies: Sequence[str]) -> str:
         """Adds what the user has said and the worker's prompt lacks: in its turn if `told` has that, or else before."""
         services, run, limit = self.services, self.run, self.run.limits.transcript_tokens
         verbatim = budget >= VERBATIM_FROM
         said = [one for one in user_words(services, run, self.summary) if verbatim or one.standing]
-        if not (said := pins.lacking(said, [clip(run.request, limit // 4) if verbatim else ""])):
+        if not (said := pins.lacking(said, [clip(run.request, limit // 4) if verbatim else "", *replies])):
             return told
         latest = islice(services.ledger.handoffs.newest_first(run.id, page=_GOALS), _GOALS)
         goals = [part.handoff.goal for part in latest if part.handoff.worker == worker][::-1]
