@@ -33,7 +33,8 @@ class _Reply(BaseModel):
     sure: bool | None = True
 
 
-def reply_schema(workers: Sequence[str], *, small: bool) -> Json:
+def reply_schema(workers: Sequence[str], *, small: bool, begun: bool = False) -> Json:
+    """Until the work has `begun`, a step may be the whole request, and then needs no goal."""
     worker = {"type": "string", "enum": list(workers)}
     if small:
         return {
@@ -48,7 +49,8 @@ def reply_schema(workers: Sequence[str], *, small: bool) -> Json:
         "after": {"type": "array", "items": {"type": "integer"}},
         "exclusions": {"type": "array", "items": {"type": "string"}},
     }
-    steps = {"type": "array", "items": {"type": "object", "properties": step, "required": ["worker", "goal"]}}
+    required = ["worker", "goal"] if begun else ["worker"]
+    steps = {"type": "array", "items": {"type": "object", "properties": step, "required": required}}
     fields = {"steps": steps, "more": {"type": "boolean"}, "question": {"type": "string"}, "sure": {"type": "boolean"}}
     return {"type": "object", "properties": fields, "required": ["steps"]}
 

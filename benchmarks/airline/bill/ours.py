@@ -71,11 +71,18 @@ class Conversation(consent.Conversation):
     def models(self) -> Json:
         return self.wire.metered(
             **{self.worker: self.agent},
-            router=lambda _: plan((self.worker, self.said)) | {"sure": True},
+            router=self.router,
             reader=reader,
             reviewer=judge,
             summarizer=summarizer,
         )
+
+    def router(self, request: Request) -> Json:
+        """It leaves out the goal only because the prompt tells it to."""
+        reply = plan((self.worker, self.said)) | {"sure": True}
+        if "unless it is the whole request, a `goal`" in request.text:
+            del reply["steps"][0]["goal"]
+        return reply
 
     def turn(self, start: int, steps: list[int], following: list[int]) -> None:
         self.wire.begin_turn()

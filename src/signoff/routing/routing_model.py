@@ -93,7 +93,7 @@ def _prompt(node: NodeRuntime, role: str, workers: Sequence[str], question: Ques
         language="" if small else node.phrases.foreign,
     )
     messages = [Message(role="system", text=system), Message(role="user", text=brief)]
-    return Prompt(messages, schema=plans.reply_schema(workers, small=small))
+    return Prompt(messages, schema=plans.reply_schema(workers, small=small, begun=bool(question.parts)))
 
 
 @lru_cache(maxsize=64)
