@@ -25,6 +25,10 @@ _STARTERS = {
     "anthropic": ("claude-haiku-5-5", "claude-sonnet-5-5"),
     "google": ("gemini-3.5-flash-lite", "gemini-3.8-flash"),
 }
+_CHEAPER_JUDGE = (
+    "  # `strong` judges doubtful answers, which can double the bill. A second cheap model, added as `reviewer`,\n"
+    "  # would judge instead. It would also review all work of a worker with an irreversible tool.\n"
+)
 _LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".env"}
 
 
@@ -81,12 +85,13 @@ def _first_models() -> tuple[str, dict[str, str]]:
 
 def _with_models(text: str, provider: str, models: dict[str, str]) -> str:
     """An example names no models. They go below the comment that it starts with."""
-    if len(set(models.values())) > 1:  # One can then judge the other's answers.
+    if judged := len(set(models.values())) > 1:  # One can then judge the other's answers.
         text = re.sub(r"(?<=checks: \[)(\w+)", lambda name: _with_judge(name[0]), text)
     lines = text.splitlines(keepends=True)
     start = next(at for at, line in enumerate(lines) if not line.startswith("#"))
     whose = f"provider: {provider}, " if provider else ""
     roles = "".join(f"  {role}: {{{whose}model: {model}}}\n" for role, model in models.items())
+    roles += _CHEAPER_JUDGE if judged else ""
     choice = f"models:  # An OpenAI-compatible endpoint takes `base_url`, `api_key_env` and no `provider`.\n{roles}\n"
     return "".join([f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n", *lines[:start], choice, *lines[start:]])
 
