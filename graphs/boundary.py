@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+from langchain_core.messages import AnyMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime, get_runtime
@@ -126,8 +127,18 @@ def claim_message(services: Services, state: Json, config: RunnableConfig) -> bo
     settings = config.get("configurable", {})
     if get_runtime().server_info is None or not state.get("messages") or not (said := state["messages"][-1]).id:
         return True
-    name = digest([str(settings.get("thread_id")), order_of(config).caller.name, said.id, said.content])
+    name = _message_name(said, config)
     return services.ledger.repeats.claim(name, str(settings.get("run_id")), str(settings.get("thread_id")))
+
+
+def was_claimed(services: Services, said: AnyMessage, config: RunnableConfig) -> bool:
+    """This caller has sent this very message to this thread before."""
+    return services.ledger.repeats.known(_message_name(said, config))
+
+
+def _message_name(said: AnyMessage, config: RunnableConfig) -> str:
+    thread = str(config.get("configurable", {}).get("thread_id"))
+    return digest([thread, order_of(config).caller.name, said.id, said.content])
 
 
 class Threaded(Runnable[Json, Any]):

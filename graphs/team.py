@@ -19,7 +19,7 @@ from langgraph.types import Checkpointer, Command
 
 from signoff.domain.contracts import Json, Picture, digest, new_id
 from signoff.domain.errors import SignoffError, Unwritable
-from signoff.graphs.boundary import Threaded, claim_message, guarded, order_of
+from signoff.graphs.boundary import Threaded, claim_message, guarded, order_of, was_claimed
 from signoff.graphs.execution import Graph, keep_alive
 from signoff.graphs.state import Input, State
 from signoff.ledger.repeats import Repeated
@@ -78,8 +78,10 @@ def _begin(services: Services, state: Json, config: RunnableConfig) -> Command[s
     thread = str(settings.get("thread_id") or new_id())
     served = settings.get("signoff") is not order and get_runtime().server_info is not None
     # A message that is sent again takes the place of its first copy, so Signoff's replies to it may follow it.
-    if answered := served and _own_replies(messages):
-        messages = messages[:-answered]
+    # What they follow may be another message than the one that was sent, and that must not begin a second run.
+    asked = messages[: len(messages) - _own_replies(messages)] if served else messages
+    if answered := 0 < len(asked) < len(messages) and was_claimed(services, asked[-1], config):
+        messages = asked
     # A replayed checkpoint, or a job that the server retries after a crash, brings the same message again.
     key = digest([thread, messages[-1].id, messages[-1].content]) if served and messages else order.key
     first_job = claim_message(services, {"messages": messages}, config)

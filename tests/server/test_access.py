@@ -13,6 +13,7 @@ import httpx
 import pytest
 from clusters import clustered
 from conftest import Shop
+from photos import part, photo
 from served import PATIENCE, message, served
 
 from signoff.ledger import Ledger
@@ -315,6 +316,18 @@ def test_a_message_that_is_sent_again_after_its_reply_leaves_the_chat_and_the_ca
     done = ann.run(command=APPROVE).json()["messages"]
     assert done[-1]["content"] == "It is refunded."
     assert ann.run(input=said).json()["messages"] == done
+    assert sum(effect["order"] == order for effect in ann.site.shop.effects) == 1
+
+
+def test_an_older_message_that_is_sent_again_does_not_repeat_the_last_one(person):
+    ann, order = person(), uuid4().hex[:8]
+    older = {"messages": [{"role": "user", "content": "Total?", "id": "older"}]}
+    ann.run(input=older).raise_for_status()
+    # The chat keeps it without its picture, so it looks like a message that was never taken in.
+    ann.say([{"type": "text", "text": f"Refund: 5 {order} please"}, part(photo())])
+    last = ann.last_run().id
+    ann.run(input=older).raise_for_status()
+    assert ann.last_run().id == last
     assert sum(effect["order"] == order for effect in ann.site.shop.effects) == 1
 
 

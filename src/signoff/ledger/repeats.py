@@ -30,6 +30,9 @@ class Repeats(Store):
                 raise SignoffError("This idempotency key was used for another request. Give each request its own.")
             raise Repeated(row.run)
 
+    def known(self, name: str) -> bool:
+        return self._db.row("SELECT 1 FROM repeats WHERE name = :name", name=name) is not None
+
     def bind(self, key: Key | None, run: str) -> None:
         if key:
             with self._db.atomic(run):
