@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import op
 
 from signoff.domain.contracts import ToolCall, ToolResult, new_id
 from signoff.domain.errors import SignoffError
@@ -186,6 +187,30 @@ def test_a_ledger_from_a_newer_signoff_is_refused(ledger, database):
     with pytest.raises(SignoffError, match=r"its format is 9999.*Upgrade Signoff"):
         Ledger(database)
     assert ledger.db.rows("SELECT * FROM alembic_version") == [("9999",)]
+
+
+def test_a_migration_that_is_cut_off_is_made_at_the_next_opening(database, monkeypatch):
+    create_index = op.create_index
+
+    def cut_off(name, *args, **options):
+        create_index(name, *args, **options)
+        if name == "tool_results":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(op, "create_index", cut_off)
+        Ledger(database)
+    ledger = Ledger(database)
+    assert start(ledger)
+    ledger.db.close()
+
+
+def test_a_program_that_changes_a_results_data_changes_no_other_result(ledger):
+    runs = [start(ledger, user) for user in ("ann", "bob")]
+    for run in runs:
+        ledger.runs.release(run.id, DONE.model_copy(update={"data": {"orders": []}}), told=True)
+    replies.result(ledger, runs[0].id)["data"]["orders"].append("Ann's")
+    assert [replies.result(ledger, run.id)["data"] for run in runs] == [{"orders": []}] * 2
 
 
 def test_text_that_a_database_cannot_hold_is_replaced_and_such_a_name_is_refused(ledger):

@@ -175,7 +175,7 @@ class Database:
 
         # Whoever comes second finds nothing left to do.
         with (
-            self.driver.engine.connect() as connection,
+            self.driver.engine.begin() as connection,  # or on SQLite, Alembic would commit after the first script
             self.driver.transaction("migrations", False, on=connection.connection.driver_connection),
         ):
             settings = config.Config(attributes={"connection": connection})

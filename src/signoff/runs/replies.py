@@ -1,5 +1,7 @@
 """What a requester is given, read from the ledger as it stands now: a run's result, its receipts, and news."""
 
+from copy import deepcopy
+
 from signoff.domain.records import FOR_A_PERSON, Action, Consent, Ending, Result, Run
 from signoff.ledger import Ledger
 from signoff.policies.lifecycle import labels, outcome, receipts
@@ -14,7 +16,7 @@ def result(ledger: Ledger, run_id: str) -> Result:
     return Result(
         outcome="waiting" if run.status in ("running", "asked") else run.status,
         answer=outcome.paragraphs(ending.answer, *(() if ending.for_a_program else _since(ledger, run, actions))),
-        data=ending.data,
+        data=deepcopy(ending.data),  # the caller may change it, and the ledger keeps the ending for others
         reason=ending.reason,
         thread=run.thread_name,
         run=run.id,
