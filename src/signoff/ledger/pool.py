@@ -1,11 +1,11 @@
 """Idle connections of a driver's own. SQLAlchemy's pool costs more than most of the ledger's statements do."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+from signoff.domain import forks
 from signoff.domain.errors import Busy
 
 PATIENCE = 120
@@ -71,5 +71,4 @@ def _forked() -> None:
         pool.forked()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forked)
+forks.in_child(_forked)

@@ -1,14 +1,14 @@
 """Threads for model calls. ThreadPoolExecutor would keep the process from ending until an abandoned call did."""
 
-import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from signoff.domain import forks
+
 MOST_IDLE = 8
 _idle: list[SimpleQueue[Callable[[], None]]] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+forks.in_child(_idle.clear)
 
 
 def start(work: Callable[[], None]) -> None:
