@@ -26,13 +26,18 @@ from signoff.domain.contracts import Json
 from signoff.team import loader
 
 OURS, OURS_ALONE, BARE = "Signoff", "Signoff, a team of one", "one agent, unsupervised"
-SYSTEMS = (OURS, *peers.SUPERVISORS, OURS_ALONE, BARE)
+STAYING = "Signoff with same_worker"
+SYSTEMS = (OURS, STAYING, *peers.SUPERVISORS, OURS_ALONE, BARE)
 PARTS = {"router": "router", "reader": "reader", "judge": "reviewer", "summarizer": "summarizer"}
 
 
-def play(system: str, record: Json, teams: tuple[Path, Path], policy: str) -> Json:
-    team, worker = (teams[0], *desks.ALONE) if system in (OURS_ALONE, BARE) else (teams[1], desks.desk(record))
-    if system in (OURS, OURS_ALONE):
+def play(system: str, record: Json, teams: tuple[Path, Path, Path], policy: str) -> Json:
+    team, worker = (
+        (teams[0], *desks.ALONE)
+        if system in (OURS_ALONE, BARE)
+        else (teams[2 if system == STAYING else 1], desks.desk(record))
+    )
+    if system in (OURS, STAYING, OURS_ALONE):
         talk = ours.Conversation(record, team, worker)
         talk.play()
         review = {"held": talk.held, "sent_back": talk.sent_back, "refused": talk.refused, "yeses": talk.yeses}
@@ -118,7 +123,7 @@ def main() -> None:
             turns = [[Call(*call) for call in turn] for row in played[system] for turn in row["turns"]]
             bills.append(Bill(system, model, len(chosen), turns))
     print(f"desks: {json.dumps(Counter(map(desks.desk, chosen.values())))}", *report(bills, played), sep="\n")
-    bars.draw([bill for bill in bills if bill.name not in (OURS_ALONE, BARE)], options.out / "bill.svg")
+    bars.draw([bill for bill in bills if bill.name not in (STAYING, OURS_ALONE, BARE)], options.out / "bill.svg")
 
 
 if __name__ == "__main__":

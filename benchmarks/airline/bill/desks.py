@@ -47,8 +47,8 @@ def as_init_writes(folder: Path) -> Json:
     return yaml.safe_load((folder / "team.yaml").read_text(encoding="utf-8"))
 
 
-def write_teams(folder: Path, recorded: Sequence[Json], data: Path) -> tuple[Path, Path]:
-    """A team of one, and one of four desks. Each worker looks things up and acts, so it has all of init's checks."""
+def write_teams(folder: Path, recorded: Sequence[Json], data: Path) -> tuple[Path, Path, Path]:
+    """A team of one, one of four desks, and that with `same_worker`. Each worker has all of init's checks."""
     shop = as_init_writes(folder / "shop")
     team = json.loads(write_confirming_team(folder, recorded, data).read_text())
     checks = {json.dumps(check): check for worker in shop["workers"].values() for check in worker["checks"]}
@@ -68,4 +68,8 @@ def write_teams(folder: Path, recorded: Sequence[Json], data: Path) -> tuple[Pat
     for file, workers in shapes.items():
         file.write_text(json.dumps(shop | {"workers": workers, "routes": [], "rules": team["rules"]}))
     alone, desks = shapes
-    return alone, desks
+    tiers = ["routes", "follow_up", "classifier", "same_worker", "model"]
+    (staying := folder / "staying.yaml").write_text(
+        json.dumps(json.loads(desks.read_text()) | {"router": {"tiers": tiers}})
+    )
+    return alone, desks, staying

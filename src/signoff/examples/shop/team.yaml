@@ -80,9 +80,8 @@ routes:
       \b (?! .* \b (and|also|then|policy|policies|rules?|how|what|when|which|who|why) \b )
   - {to: billing, match: '(?i)^\s*(bitte,?\s)?(erstatte|rembourse|reembols[ae])(n|z)?\b'}  # The same in other languages.
 
-router:
-  # `same_worker` saves a routing call: a conversation stays with its worker, who hands back what is not its job.
-  tiers: [routes, follow_up, classifier, same_worker, model]
+# Where conversations keep to one subject, `same_worker` saves a routing call at each turn:
+# router: {tiers: [routes, follow_up, classifier, same_worker, model]}
 
 rules:
   - {name: ask-the-customer, tool: refund, then: confirm}
