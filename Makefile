@@ -32,12 +32,15 @@ lint: install
 	"$(CURDIR)/$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache" signoff && \
 	"$(CURDIR)/$(BIN)/lint-imports" --no-cache
 
-# The examples, as a user's type checker sees them: against the wheel, and with none of this project's settings.
+# The wheel must hold every file of the source, which pyproject.toml lists by hand. Then the examples, as a user's type
+# checker sees them: against the wheel, and with none of this project's settings.
 lint-wheel: install
 	@tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && mkdir "$$tree/source" && \
 	cp -Rp src graphs nodes policies prompts pyproject.toml README.md LICENSE "$$tree/source" && \
 	cp examples/*.py tests/project/typed_use.py "$$tree" && cd "$$tree" && rm -rf source/src/*.egg-info && \
 	"$(CURDIR)/$(BIN)/python" -m pip install -q --no-deps --no-compile --target site ./source && \
+	cp -Rp source/graphs source/nodes source/policies source/prompts source/src/signoff && \
+	diff -rq -x __pycache__ source/src/signoff site/signoff && \
 	PYTHONPATH=site "$(CURDIR)/$(BIN)/mypy" --strict --config-file= --cache-dir "$(CURDIR)/.mypy_cache/wheel" *.py
 
 docs: install
