@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from signoff.domain.errors import SignoffError, Unwritable
+from signoff.domain.extras import install_command
 from signoff.ledger.pool import Pool
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Database:
             try:
                 from signoff.ledger.postgres import Postgres
             except ImportError:
-                raise SignoffError('PostgreSQL needs the `cluster` extra: pip install ".[cluster]"') from None
+                raise SignoffError(f"PostgreSQL needs the `cluster` extra: run {install_command('cluster')}.") from None
             self.driver = Postgres(where)
         try:
             with self.driver.opening():

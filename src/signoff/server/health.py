@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff.domain.errors import SignoffError, Unwritable
+from signoff.domain.extras import install_command
 from signoff.ledger import Ledger, vitals
 from signoff.server.draining import Drain
 
@@ -52,7 +53,7 @@ def _redis(url: str) -> Callable[[], object]:
 
         return Redis.from_url(url, socket_timeout=PATIENCE, socket_connect_timeout=PATIENCE).ping
     except ImportError:
-        raise SignoffError('SIGNOFF_REDIS_URL needs the `cluster` extra: pip install ".[cluster]"') from None
+        raise SignoffError(f"SIGNOFF_REDIS_URL needs the `cluster` extra: run {install_command('cluster')}.") from None
     except ValueError:
         raise SignoffError("SIGNOFF_REDIS_URL must look like redis://host:port/0.") from None
 

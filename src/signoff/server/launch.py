@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from signoff.compat import in_memory
 from signoff.domain import settings
 from signoff.domain.errors import SignoffError
+from signoff.domain.extras import install_command
 from signoff.domain.home import cache, home
 from signoff.ledger import open_ledger
 from signoff.server import logs
@@ -40,7 +41,7 @@ NO_OUTSIDE_CALLS = {
 def serve(team: Path | None, host: str, port: int) -> None:
     """Takes this process over until SIGTERM or Ctrl-C, after which it must exit. Port 0 is any free one."""
     if not (find_spec("langgraph_api") and find_spec("langgraph_runtime_inmem")):
-        raise SignoffError('Serving needs the `server` extra: run `pip install ".[server]"` in Signoff\'s checkout.')
+        raise SignoffError(f"Serving needs the `server` extra: run {install_command('server')}.")
     path, port = prepare(team, host, port)
     with until_stopped(), _in_state_folder(path):
         announce(path, host, port)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from signoff.compat.integrations import integrations
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
+from signoff.domain.extras import install_command
 from signoff.team.schema import Model
 
 
@@ -64,11 +65,10 @@ class Provider:
     self_hosted: bool = False
 
 
-_EXTRA = '`pip install ".[{}]"` in Signoff\'s checkout'
 _GOOGLE = Provider(
     "langchain_google_genai",
     "ChatGoogleGenerativeAI",
-    _EXTRA.format("google"),
+    install_command("google"),
     keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     needs_key=True,
     address="https://generativelanguage.googleapis.com",
@@ -100,7 +100,7 @@ PROVIDERS = {
     "anthropic": Provider(
         "langchain_anthropic",
         "ChatAnthropic",
-        _EXTRA.format("anthropic"),
+        install_command("anthropic"),
         keys=("ANTHROPIC_API_KEY",),
         needs_key=True,
         address="https://api.anthropic.com",
@@ -126,7 +126,7 @@ PROVIDERS = {
     "bedrock": Provider(
         "langchain_aws",
         "ChatBedrockConverse",
-        _EXTRA.format("bedrock"),
+        install_command("bedrock"),
         keys=("AWS_BEARER_TOKEN_BEDROCK",),
         cloud="amazonaws.com",
         transport="botocore",
@@ -138,7 +138,7 @@ PROVIDERS = {
     "ollama": Provider(
         "langchain_ollama",
         "ChatOllama",
-        _EXTRA.format("ollama"),
+        install_command("ollama"),
         keys=("OLLAMA_API_KEY",),
         address="http://127.0.0.1:11434",
         address_variables=("OLLAMA_HOST",),

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 
 from signoff.domain.contracts import digest
 from signoff.domain.errors import SignoffError
+from signoff.domain.extras import install_command
 from signoff.domain.home import database_url
 from signoff.domain.settings import DRAIN, MAX_RUNS, limit
 from signoff.server import launch
@@ -36,7 +37,7 @@ def redis_url() -> str:
 
 
 def require_aegra() -> None:
-    install = 'run `pip install ".[cluster]"` in Signoff\'s checkout'
+    install = f"run {install_command('cluster')}"
     if sys.version_info < (3, 12):
         raise SignoffError(f"A cluster runs on Aegra, which needs Python 3.12 or later. With such a Python, {install}.")
     if not find_spec("aegra_api"):
