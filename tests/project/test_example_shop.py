@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -78,3 +79,15 @@ def test_a_wrong_order_or_amount_pays_nothing(refund, tmp_path, order, amount):
     with pytest.raises(ValueError):
         refund(order, amount)
     assert not (tmp_path / "home/refunds.csv").exists()
+
+
+def test_the_code_that_init_hands_to_users_imports_nothing_private():
+    for file in SHOP.parent.rglob("*.py"):
+        assert not re.findall(r"(?:from|import) signoff\.(?!testing\b)\S+", file.read_text()), file
+
+
+@pytest.mark.parametrize("module", ["signoff.home", "signoff.domain.home"])
+def test_a_shop_that_an_earlier_init_wrote_still_finds_its_import(module, tmp_path, monkeypatch):
+    monkeypatch.setenv("SIGNOFF_HOME", str(tmp_path))
+    (tmp_path / "shop.py").write_text(f"from {module} import home")
+    assert runpy.run_path(str(tmp_path / "shop.py"))["home"]() == tmp_path

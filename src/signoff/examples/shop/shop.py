@@ -1,12 +1,12 @@
 """The shop's one effect. A real shop would call its payment provider here."""
 
 import csv
+import os
 from decimal import Decimal
 from pathlib import Path
 
 from filelock import FileLock
-
-from signoff.domain.home import home
+from platformdirs import user_data_dir
 
 ORDERS = Path(__file__).with_name("orders.csv")
 
@@ -22,7 +22,8 @@ def refund(order_id: int, amount: float) -> str:
     if not dollars.is_finite() or dollars <= 0 or dollars * 100 != int(dollars * 100):
         raise ValueError("The amount must be more than 0, in dollars and whole cents.")
 
-    refunds = home() / "refunds.csv"
+    # Beside Signoff's ledger. Delete this file to refund the same orders afresh.
+    refunds = Path(os.environ.get("SIGNOFF_HOME") or user_data_dir("signoff")).expanduser() / "refunds.csv"
     refunds.parent.mkdir(parents=True, exist_ok=True)
     # Two refunds that are approved at once must not both be paid from the same balance.
     with FileLock(f"{refunds}.lock"), refunds.open("a", newline="", encoding="utf-8") as file:
