@@ -46,7 +46,7 @@ def call(tool: str, /, **args: Any) -> Calls:
 
 
 def plan(*steps: tuple[str, str] | tuple[str, str, list[int]], more: bool = False) -> Json:
-    """A reply for the router. A step is a worker, its goal and, if it needs any, the numbers of earlier steps."""
+    """A reply for the router. A step is a worker, its goal and, if it needs earlier steps, their numbers in a list."""
     return {"steps": [dict(zip(("worker", "goal", "after"), step, strict=False)) for step in steps], "more": more}
 
 
