@@ -6,7 +6,7 @@ from itertools import takewhile
 from pydantic import ValidationError
 
 from signoff.domain.contracts import Message, Reasoning, Report, Source, ToolCall, ToolResult, new_id
-from signoff.domain.errors import Halted, ToolError
+from signoff.domain.errors import Halted, ToolError, Unwritable
 from signoff.domain.records import Action, Part
 from signoff.models.dialects import Completion, Prompt, Unusable
 from signoff.models.gateway import Speaker
@@ -153,13 +153,23 @@ class Work:
                     continue
                 evidence.record(verdict, call)
                 self.node.say(self.name, f"using {call.tool}")
-                invocation = Invocation(compact=self.briefing.small)
-                self._note(_told(call, self.services.execute(tool, effects.arguments(call), invocation), tool))
+                self._note(self._read(tool, call))
+            except (Unwritable, self.ledger.db.driver.broken):
+                raise  # The ledger's own fault is no tool's result, and nothing that a model should read.
             except Exception as error:
-                self.node.say(self.name, f"{call.tool if call.tool in self.briefing.tools else 'a call'} failed")
-                cause = effects.cause(error) or type(error).__name__
-                self._note(Message(role="tool", answers=call, text=f"Error: {cause}"))
+                self._note(self._failed(call, error))
         return tuple(proposed)
+
+    def _read(self, tool: Tool, call: ToolCall) -> Message:
+        invocation = Invocation(compact=self.briefing.small)
+        try:
+            return _told(call, self.services.execute(tool, effects.arguments(call), invocation), tool)
+        except Exception as error:  # It may be of the same type as the ledger's, from a database of the tool's own.
+            return self._failed(call, error)
+
+    def _failed(self, call: ToolCall, error: Exception) -> Message:
+        self.node.say(self.name, f"{call.tool if call.tool in self.briefing.tools else 'a call'} failed")
+        return Message(role="tool", answers=call, text=f"Error: {effects.cause(error) or type(error).__name__}")
 
     def _artifact(self, call: ToolCall) -> str:
         """A worker can read its own transcript and the reports that it was handed, and nothing else."""
