@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from signoff.domain.contracts import Report
 from signoff.policies.checks.protocol import BuiltIn, Case
-from signoff.policies.language.figures import Figure, figures
+from signoff.policies.language.figures import NUMBER_WORDS, Figure, figures
 from signoff.policies.language.index import indexed
 from signoff.policies.language.mentions import mentions
 from signoff.policies.language.sentences import is_question, sentences, words
@@ -26,6 +26,8 @@ _OPPOSED = [
 ]
 _SYNONYMS = {"shipped": "sent", "delivered": "sent", "canceled": "cancelled", "denied": "rejected"}
 _STATUS = _SYNONYMS | {word: word for group in _OPPOSED for word in group - {"sent"}}
+_VALUES = NUMBER_WORDS.union(_STATUS)
+"""A sentence with none of these, and no digit, states no value."""
 _FILLER = re.compile(
     "a|an|the|of|for|on|in|at|to|is|are|was|were|has|have|had|been|be|s|it|your|our|their|currently|now|still|already"
     "|status|get|gets|comes?|came|will|dollars|usd"
@@ -48,10 +50,10 @@ def _facts(answer: str) -> dict[Subject, Fact]:
     """Without a subject that comes twice, as in the rows of a list, where the rest of it is in a heading."""
     facts: dict[Subject, list[Fact]] = {}
     for sentence in sentences(answer)[:_MOST]:
-        if not (exact := list(figures(sentence[:600]))) and _STATUS.keys().isdisjoint(words(sentence)):
+        if _VALUES.isdisjoint(said := words(sentence)) and "".join(said).isalpha():
             continue
         named, values, rest = {mention.value.lower() for mention in mentions(sentence)}, [], sentence
-        for figure in exact:
+        for figure in figures(sentence[:600]):
             rest = rest.replace(figure.text, " ", 1)
             if figure.kind == "identifier" or re.fullmatch(r"(?:19|20)\d\d", figure.text):
                 named.add(figure.text.lower())

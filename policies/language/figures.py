@@ -86,9 +86,7 @@ _TOKEN = re.compile(
 _SUFFIX = re.compile(r"[ \u00a0-]?(?:(?:business|working|calendar) )?([%€£$万亿]|[a-zõ]+)")
 _DIGIT = re.compile(r"\d")
 _HINT = re.compile(r"[\d@]")
-_NUMBER_WORDS = [
-    word for word in _SPELT | _SCALES if not any(word.startswith(other) for other in _SPELT.keys() - {word})
-]
+NUMBER_WORDS = frozenset(_SPELT | _SCALES)
 _LEAD = len("septiembre., the ")
 _CODE = re.compile(r"\d{1,8}[a-z]+\d[a-z0-9]*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d+(?:\.\d+)?")
@@ -128,10 +126,10 @@ def figures(text: str) -> Iterator[Figure]:
 def _hints(low: str) -> list[int]:
     """Each figure has one of these places in its first word, or at most `_LEAD` characters after its start."""
     found = [match.start() for match in _HINT.finditer(low)]
-    for word in filter(low.__contains__, _NUMBER_WORDS):
+    for word in filter(low.__contains__, NUMBER_WORDS):
         at = -1
         while (at := low.find(word, at + 1)) >= 0:
-            if not "a" <= low[at - 1 : at] <= "z":
+            if not any("a" <= beside <= "z" for beside in (low[at - 1 : at], low[at + len(word) : at + len(word) + 1])):
                 found.append(at)
     return sorted(found)
 

@@ -92,7 +92,7 @@ class Handoffs(RecordingStore):
                 due=deadline,
                 more=int(to == "revise"),
             )
-            self._db.rows("UPDATE runs SET stale = 1 WHERE id = :run", run=progress.run)  # a move is no entry
+            self._db.rows("UPDATE runs SET stale = 1 WHERE id = :run AND stale = 0", run=progress.run)  # it is no entry
         return won is not None
 
     def feed(self, progress: Progress, inputs: Sequence[str]) -> None:
