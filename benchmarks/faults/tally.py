@@ -158,7 +158,7 @@ class Tally:
         cases, ledger, caps = self._cases.values(), self._ledger, self._run["caps"]
         requests = [(case.kind, one["outcome"] or "none") for case in cases for one in case.requests]
         runs = [run for runs in self._runs.values() for run in runs]
-        reasons = [re.sub(r"\w*\d{6}", "N", run.ending.reason) for run in runs if run.ending]
+        reasons = [re.sub(r"\w*\d{6}|(?<=user-)\d+", "N", run.ending.reason) for run in runs if run.ending]
         acted = (run for run in runs if self._actions[run.id])
         moves = [entry.body for run in acted for entry in ledger.entries.of_run(run.id, "action")]
         unknown = [ledger.actions.get(action) for action in {m["id"] for m in moves if m.get("status") == "unknown"}]
