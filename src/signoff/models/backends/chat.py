@@ -20,7 +20,7 @@ from signoff.compat.integrations import speaks_responses
 from signoff.domain.contracts import Json
 from signoff.domain.errors import ModelError
 from signoff.models import pictures
-from signoff.models.backends import clients, failures, messages, providers, quirks
+from signoff.models.backends import clients, failures, messages, providers, quirks, threads
 from signoff.models.backends.failures import Failure
 from signoff.models.backends.replies import CUT_OFF, OnText, Response
 from signoff.models.dialects import Feature
@@ -173,7 +173,7 @@ class Chat:
 
         threading.Thread(target=Context().run, args=(call,), name=_THREAD, daemon=True).start()
         try:
-            while (arrival := queue.get(timeout=max(deadline - time.monotonic(), 0))) is not None:
+            while (arrival := threads.take(queue, deadline)) is not None:
                 if isinstance(arrival, Failure):
                     raise arrival
                 yield arrival

@@ -14,8 +14,6 @@ from signoff.models.backends import threads
 from signoff.models.backends.failures import Failure
 
 MOST_BYTES = 64 * 2**20
-GLANCE = 1.0
-"""The longest single wait, in seconds. A Ctrl-C that comes just as one begins is noticed only when it ends."""
 
 
 class TooLong(Exception):
@@ -73,16 +71,13 @@ def post(
             arrivals.put(error)
 
     def take() -> httpx.Response | bytes | None:
-        while True:
-            try:
-                arrival = arrivals.get(timeout=min(max(deadline - time.monotonic(), 0), GLANCE))
-            except Empty:
-                if time.monotonic() < deadline:
-                    continue
-                raise httpx.ReadTimeout("The deadline passed.") from None
-            if isinstance(arrival, Exception):
-                raise arrival
-            return arrival
+        try:
+            arrival = threads.take(arrivals, deadline)
+        except Empty:
+            raise httpx.ReadTimeout("The deadline passed.") from None
+        if isinstance(arrival, Exception):
+            raise arrival
+        return arrival
 
     def body() -> Generator[bytes, None, None]:
         try:
